@@ -32,7 +32,18 @@ fn review(input: &[u8]) -> bool {
         let Ok(spec) = serde_json::from_str(spec) else { return false };
         object["spec"] = spec;
     }
+    // podsmith's reader is its own, so another has to agree with it.
+    if let Ok(whole) = serde_json::from_slice::<Value>(input) {
+        assert_eq!(object, trimmed(whole["request"]["object"].clone()));
+        assert_eq!(whole["request"]["uid"], *review.uid);
+    }
     check(&old.map_or_else(|| EXAMPLES.admit(&object), |old| EXAMPLES.update(&old, &object)))
+}
+
+fn trimmed(mut object: Value) -> Value {
+    object.as_object_mut().map(|object| object.remove("status"));
+    object.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("managedFields"));
+    object
 }
 
 fn instances(input: &[u8]) -> bool {

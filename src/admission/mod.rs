@@ -5,7 +5,6 @@ mod keys;
 mod plugins;
 pub mod review;
 mod shape;
-mod trimmed;
 mod verdict;
 mod workload;
 
@@ -111,7 +110,7 @@ impl<'a> Admission<'a> {
                 return Ok(());
             }
             self.pass.object["spec"] =
-                serde_json::from_str(spec).map_err(|error| Error::Failed(format!("cannot read the spec: {error}")))?;
+                review::read_spec(spec).map_err(|error| Error::Failed(format!("cannot read the spec: {error}")))?;
             self.request.unread_spec = None;
         }
         match workload_kind {

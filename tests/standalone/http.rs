@@ -32,6 +32,9 @@ fn a_body_that_is_not_a_review() {
         (review("request: {kind: null}").into(), "request.kind is missing"),
         (review("request: {object: null}").into(), "request.object is missing"),
         (review("request: {object: 7}").into(), "expected a Kubernetes object"),
+        (review("request: {uid: 7}").into(), "expected a string as request.uid"),
+        (review("request: {dryRun: 'true'}").into(), "expected true or false as request.dryRun"),
+        (review("request: {object: {spec: BROKEN}}").replace("\"BROKEN\"", "{\"a\": [1,]}").into(), "not valid JSON"),
         (deep.into(), "nested too deeply"),
         (wide.into(), "too many values; the limit is 120000"),
     ];

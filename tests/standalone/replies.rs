@@ -150,7 +150,12 @@ fn a_pod_that_asks_is_found_whatever_its_escapes_and_the_order_of_its_fields() {
     let metadata = r#""metadata": {"name": "p", "labels": {"podsmith.dev/executor": "gpu"}}"#;
     let spec = r#""spec": {"schedulerName": "default-scheduler", "containers": [{"name": "app"}]}"#;
     let escaped = spec.replace("default-scheduler", "flu\\u0065nce");
-    for fields in [format!("{spec}, {metadata}"), format!(r#""metadata": {{"name": "p"}}, {escaped}"#)] {
+    let managed = r#""metadata": {"managedFields": [{"k:{\"a\":\"]\"}": {}}], "#;
+    for fields in [
+        format!("{spec}, {metadata}"),
+        format!(r#""metadata": {{"name": "p"}}, {escaped}"#),
+        format!("{}, {spec}", metadata.replace(r#""metadata": {"#, managed)),
+    ] {
         let review = creation("demo", &json!({"apiVersion": "v1", "kind": "Pod", "FIELDS": 0})).to_string();
         let answer = SERVER.post(Protocol::Http1, "/mutate", review.replace("\"FIELDS\":0", &fields));
         assert!(!patch_of(&answer.json().unwrap()).is_empty(), "{fields}");

@@ -1,6 +1,7 @@
 //! What a plugin declares. The registration, the caches and the rights all follow from it.
 
 use crate::cluster::{AnySource, Resource, Source};
+use crate::object::DEFAULT_SCHEDULER;
 use crate::{Cached, Key, LabelSelector, Object, Place, Pod};
 
 /// What a plugin matches, what it reads and which rights it needs.
@@ -125,12 +126,13 @@ pub enum Ask {
 }
 
 impl Ask {
-    /// Whether it could hold for a pod of which only the metadata is parsed. `spec` is JSON with no `\u` escape.
+    /// Whether it could hold for a pod of which only the metadata is parsed. `spec` is JSON with no escape in a name.
     pub fn may_hold(&self, pod: Object<'_>, spec: &str) -> bool {
+        let mentions = |name: &str| memchr::memmem::find(spec.as_bytes(), name.as_bytes()).is_some();
         match self {
             // A pod that names no scheduler has the default one.
-            Self::Scheduler(name) => spec.contains(name.as_str()) || !spec.contains("schedulerName"),
-            Self::Volume(driver) => spec.contains(driver),
+            Self::Scheduler(name) => name == DEFAULT_SCHEDULER || mentions(name),
+            Self::Volume(driver) => mentions(driver),
             Self::Key(place, name) => pod.entry(*place, name).is_some(),
             Self::Label(name, _) => pod.label(name).is_some(),
             Self::All(asks) => asks.iter().all(|ask| ask.may_hold(pod, spec)),

@@ -27,8 +27,7 @@ pub const DRIVER: &str = "fuse.podsmith.dev";
 /// The plugin.
 pub struct FuseSidecar {
     profiles: BTreeMap<String, Profile>,
-    helper_image: String,
-    helper_resources: Option<Resources>,
+    helper: mutation::Helper,
 }
 
 impl Definition for FuseSidecar {
@@ -46,11 +45,9 @@ impl Definition for FuseSidecar {
             profiles.insert(name, profile);
         }
         let helper_resources = config.helper_resources.as_ref().map(Resources::new).transpose();
-        Ok(Self {
-            profiles,
-            helper_image: config.helper_image.unwrap_or_else(|| environment.image.clone()),
-            helper_resources: helper_resources.map_err(|refusal| refusal.under(&path!["helperResources"]))?,
-        })
+        let helper_resources = helper_resources.map_err(|refusal| refusal.under(&path!["helperResources"]))?;
+        let helper_image = config.helper_image.as_ref().unwrap_or(&environment.image);
+        Ok(Self { profiles, helper: mutation::Helper::new(helper_image, helper_resources.as_ref()) })
     }
 }
 

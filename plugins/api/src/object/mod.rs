@@ -8,6 +8,7 @@ mod workload;
 use serde_json::Value;
 
 pub use owner::Owner;
+pub(crate) use pod::DEFAULT_SCHEDULER;
 pub use pod::{Container, Pod};
 pub use workload::{Workload, WorkloadKind};
 
@@ -15,7 +16,10 @@ use crate::{Key, Place};
 
 /// Any Kubernetes object, or a template. An absent, `null` or mistyped field reads as empty.
 #[derive(Debug, Clone, Copy)]
-pub struct Object<'a>(&'a Value);
+pub struct Object<'a> {
+    json: &'a Value,
+    metadata: &'a Value,
+}
 
 /// An entry of `metadata.ownerReferences`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,37 +37,37 @@ pub struct OwnerRef<'a> {
 impl<'a> Object<'a> {
     /// Views a JSON value.
     pub fn new(json: &'a Value) -> Self {
-        Self(json)
+        Self { json, metadata: &json["metadata"] }
     }
 
     /// The raw object. Indexing it by key never panics.
     pub fn json(self) -> &'a Value {
-        self.0
+        self.json
     }
 
     /// `metadata.name`, which is empty while a pod has only `generateName`.
     pub fn name(self) -> &'a str {
-        text(&self.0["metadata"]["name"])
+        text(&self.metadata["name"])
     }
 
     /// `metadata.generateName`
     pub fn generate_name(self) -> &'a str {
-        text(&self.0["metadata"]["generateName"])
+        text(&self.metadata["generateName"])
     }
 
     /// `metadata.namespace`. In a request, use the call's namespace: a pod's may be empty.
     pub fn namespace(self) -> &'a str {
-        text(&self.0["metadata"]["namespace"])
+        text(&self.metadata["namespace"])
     }
 
     /// `metadata.uid`, which is empty at creation.
     pub fn uid(self) -> &'a str {
-        text(&self.0["metadata"]["uid"])
+        text(&self.metadata["uid"])
     }
 
     /// Whether it is being deleted.
     pub fn is_deleting(self) -> bool {
-        !self.0["metadata"]["deletionTimestamp"].is_null()
+        !self.metadata["deletionTimestamp"].is_null()
     }
 
     /// The value of a declared key.
@@ -83,23 +87,31 @@ impl<'a> Object<'a> {
 
     /// The value of a label or an annotation.
     pub fn entry(self, place: Place, name: &str) -> Option<&'a str> {
-        self.0["metadata"][place.map()][name].as_str()
+        self.metadata[place.map()][name].as_str()
     }
 
     /// All labels or all annotations, sorted by key.
     pub fn entries(self, place: Place) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let map = self.0["metadata"][place.map()].as_object();
+        let map = self.metadata[place.map()].as_object();
         map.into_iter().flatten().map(|(name, value)| (name.as_str(), text(value)))
     }
 
     /// The owner that controls it.
     pub fn controller(self) -> Option<OwnerRef<'a>> {
-        let owner = list(&self.0["metadata"]["ownerReferences"]).iter().find(|owner| owner["controller"] == true)?;
-        Some(OwnerRef {
-            api_version: text(&owner["apiVersion"]),
-            kind: text(&owner["kind"]),
-            name: text(&owner["name"]),
-            uid: text(&owner["uid"]),
+        // Every plugin asks, and one pass over an entry is cheaper than five lookups in it.
+        list(&self.metadata["ownerReferences"]).iter().find_map(|entry| {
+            let (mut owner, mut controls) = (OwnerRef { api_version: "", kind: "", name: "", uid: "" }, false);
+            for (key, value) in entry.as_object()? {
+                match key.as_str() {
+                    "apiVersion" => owner.api_version = text(value),
+                    "kind" => owner.kind = text(value),
+                    "name" => owner.name = text(value),
+                    "uid" => owner.uid = text(value),
+                    "controller" => controls = *value == true,
+                    _ => {}
+                }
+            }
+            controls.then_some(owner)
         })
     }
 }

@@ -7,12 +7,16 @@ use serde_json::Value;
 use super::{Object, WorkloadKind, list, text};
 use crate::{Path, named, path};
 
+pub(crate) const DEFAULT_SCHEDULER: &str = "default-scheduler";
 pub(super) const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
 pub(super) const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 
 /// A pod or a pod template. It has all of [`Object`]'s methods too.
 #[derive(Debug, Clone, Copy)]
-pub struct Pod<'a>(Object<'a>);
+pub struct Pod<'a> {
+    object: Object<'a>,
+    spec: &'a Value,
+}
 
 /// A container or an init container.
 #[derive(Debug, Clone, Copy)]
@@ -24,17 +28,17 @@ pub struct Container<'a> {
 impl<'a> Pod<'a> {
     /// Views a JSON value.
     pub fn new(json: &'a Value) -> Self {
-        Self(Object::new(json))
+        Self { object: Object::new(json), spec: &json["spec"] }
     }
 
     /// The raw `spec`.
     pub fn spec(self) -> &'a Value {
-        &self.0.json()["spec"]
+        self.spec
     }
 
     /// `spec.schedulerName`, with Kubernetes' default.
     pub fn scheduler_name(self) -> &'a str {
-        self.spec()["schedulerName"].as_str().filter(|name| !name.is_empty()).unwrap_or("default-scheduler")
+        self.spec()["schedulerName"].as_str().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_SCHEDULER)
     }
 
     /// `spec.volumes`
@@ -81,7 +85,7 @@ impl<'a> Deref for Pod<'a> {
     type Target = Object<'a>;
 
     fn deref(&self) -> &Object<'a> {
-        &self.0
+        &self.object
     }
 }
 

@@ -1,7 +1,5 @@
 //! Turns recorded edits into RFC 6902 operations, while applying them.
 
-use std::fmt::Write;
-
 use serde_json::{Map, Value};
 
 use super::text;
@@ -57,55 +55,54 @@ impl Operations {
         [b"[", self.text.as_slice(), b"]"].concat()
     }
 
-    fn descend(&mut self, mut node: &mut Value, steps: &[Step], edit: Edit, pointer: &mut String) -> Outcome {
-        for (depth, step) in steps.iter().enumerate() {
-            let rest = &steps[depth + 1..];
-            let removes_here = rest.is_empty() && matches!(edit, Edit::Remove);
-            node = match (node, step) {
-                (Value::Object(map), Step::Key(key)) => {
-                    push_key(pointer, key);
-                    if map.get(key.as_ref()).is_none_or(Value::is_null) {
+    fn descend(&mut self, node: &mut Value, steps: &[Step], edit: Edit, pointer: &mut String) -> Outcome {
+        let Some((step, rest)) = steps.split_first() else { return self.edit_existing(node, edit, pointer) };
+        let removes_here = rest.is_empty() && matches!(edit, Edit::Remove);
+        match (node, step) {
+            (Value::Object(map), Step::Key(key)) => {
+                push_key(pointer, key);
+                match map.get_mut(key.as_ref()).filter(|child| !child.is_null()) {
+                    Some(_) if removes_here => {
+                        self.record("remove", pointer, None)?;
+                        map.remove(key.as_ref());
+                    }
+                    Some(child) => self.descend(child, rest, edit, pointer)?,
+                    None => {
                         if let Some(value) = build(rest, edit)? {
-                            self.record("add", pointer, Some(&value));
+                            self.record("add", pointer, Some(&value))?;
                             map.insert(key.to_string(), value);
                         }
-                        return Ok(());
                     }
-                    if removes_here {
-                        self.record("remove", pointer, None);
-                        map.remove(key.as_ref());
-                        return Ok(());
-                    }
-                    map.get_mut(key.as_ref()).ok_or(NO_ENTRY)?
                 }
-                (Value::Array(list), Step::Index(_) | Step::Named(_)) => {
-                    let Some(position) = step.position(list) else {
-                        return if matches!(edit, Edit::Remove) { Ok(()) } else { Err(NO_ENTRY) };
-                    };
-                    push_index(pointer, position);
-                    if removes_here {
-                        self.record("remove", pointer, None);
-                        list.remove(position);
-                        return Ok(());
-                    }
-                    &mut list[position]
+                Ok(())
+            }
+            (Value::Array(list), Step::Index(_) | Step::Named(_)) => {
+                let Some(position) = step.position(list) else {
+                    return if matches!(edit, Edit::Remove) { Ok(()) } else { Err(NO_ENTRY) };
+                };
+                push_index(pointer, position);
+                if !removes_here {
+                    return self.descend(&mut list[position], rest, edit, pointer);
                 }
-                (_, Step::Key(_)) => return Err("a parent is not a map"),
-                (_, _) => return Err("a parent is not a list"),
-            };
+                self.record("remove", pointer, None)?;
+                list.remove(position);
+                Ok(())
+            }
+            (_, Step::Key(_)) => Err("a parent is not a map"),
+            (_, _) => Err("a parent is not a list"),
         }
-        self.edit_existing(node, edit, pointer)
     }
 
     fn edit_existing(&mut self, node: &mut Value, edit: Edit, pointer: &mut String) -> Outcome {
         match edit {
             Edit::Set(value) => self.replace(node, value, pointer),
-            Edit::SetIfAbsent(_) => {}
-            Edit::Remove => return Err("the whole object cannot be removed"),
+            Edit::SetIfAbsent(_) => Ok(()),
+            Edit::Remove => Err("the whole object cannot be removed"),
             Edit::Add { entry, identity, position } => {
                 let list = node.as_array_mut().ok_or(NOT_A_LIST)?;
-                if find(list, &entry, identity).is_none() {
-                    self.insert(list, position, entry, pointer);
+                match find(list, &entry, identity) {
+                    Some(_) => Ok(()),
+                    None => self.insert(list, position, entry, pointer),
                 }
             }
             Edit::Put { entry, identity } => {
@@ -113,53 +110,53 @@ impl Operations {
                 match find(list, &entry, Some(identity)) {
                     Some(position) => {
                         push_index(pointer, position);
-                        self.replace(&mut list[position], entry, pointer);
+                        self.replace(&mut list[position], entry, pointer)
                     }
                     None => self.insert(list, usize::MAX, entry, pointer),
                 }
             }
         }
+    }
+
+    fn replace(&mut self, node: &mut Value, value: Value, pointer: &str) -> Outcome {
+        if *node != value {
+            self.record("replace", pointer, Some(&value))?;
+            *node = value;
+        }
         Ok(())
     }
 
-    fn replace(&mut self, node: &mut Value, value: Value, pointer: &str) {
-        if *node != value {
-            self.record("replace", pointer, Some(&value));
-            *node = value;
-        }
-    }
-
-    fn insert(&mut self, list: &mut Vec<Value>, position: usize, entry: Value, pointer: &mut String) {
+    fn insert(&mut self, list: &mut Vec<Value>, position: usize, entry: Value, pointer: &mut String) -> Outcome {
         if position < list.len() {
             push_index(pointer, position);
         } else {
             pointer.push_str("/-");
         }
-        self.record("add", pointer, Some(&entry));
+        self.record("add", pointer, Some(&entry))?;
         list.insert(position.min(list.len()), entry);
+        Ok(())
     }
 
-    fn record(&mut self, op: &str, pointer: &str, value: Option<&Value>) {
+    fn record(&mut self, op: &str, pointer: &str, value: Option<&Value>) -> Outcome {
+        let before = self.text.len();
         if self.count == 0 {
-            self.text.reserve(4096);
+            self.text.reserve(USUAL_SIZE);
         } else {
             self.text.push(b',');
         }
-        self.count += 1;
-        self.text.extend_from_slice(b"{\"op\":\"");
-        self.text.extend_from_slice(op.as_bytes());
-        self.text.extend_from_slice(b"\",\"path\":");
-        text::write_string(&mut self.text, pointer);
-        if let Some(value) = value {
-            self.text.extend_from_slice(b",\"value\":");
-            text::write_value(&mut self.text, value);
+        if text::write_operation(&mut self.text, op, pointer, value).is_err() {
+            self.text.truncate(before);
+            return Err("there is no memory for it");
         }
-        self.text.push(b'}');
+        self.count += 1;
+        Ok(())
     }
 }
 
 type Outcome = Result<(), &'static str>;
 
+/// Enough for a patch that adds a few containers.
+const USUAL_SIZE: usize = 6 << 10;
 const NO_ENTRY: &str = "the list has no such entry";
 const NOT_A_LIST: &str = "it is not a list";
 
@@ -188,20 +185,16 @@ fn find(list: &[Value], entry: &Value, identity: Option<&str>) -> Option<usize> 
     }
 }
 
-fn push_key(pointer: &mut String, key: &str) {
+fn push_key(pointer: &mut String, mut key: &str) {
     pointer.push('/');
-    if !key.bytes().any(|byte| byte == b'~' || byte == b'/') {
-        return pointer.push_str(key);
+    while let Some(position) = key.bytes().position(|byte| byte == b'~' || byte == b'/') {
+        let (plain, rest) = key.split_at(position);
+        pointer.extend([plain, if rest.starts_with('~') { "~0" } else { "~1" }]);
+        key = &rest[1..];
     }
-    for character in key.chars() {
-        match character {
-            '~' => pointer.push_str("~0"),
-            '/' => pointer.push_str("~1"),
-            other => pointer.push(other),
-        }
-    }
+    pointer.push_str(key);
 }
 
 fn push_index(pointer: &mut String, index: usize) {
-    let _ = write!(pointer, "/{index}");
+    pointer.extend(["/", itoa::Buffer::new().format(index)]);
 }

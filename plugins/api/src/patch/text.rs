@@ -1,44 +1,51 @@
-//! Writes JSON. serde_json looks up every byte of a string for its escape, and almost no string here needs one.
+//! Writes operations as JSON. jiter checks and copies a string many bytes at a time, and serde_json byte by byte.
 
+use std::collections::TryReserveError;
+
+use jiter::JsonWriter;
 use serde_json::Value;
 
-pub(super) fn write_value(out: &mut Vec<u8>, value: &Value) {
+type Written = Result<(), TryReserveError>;
+
+pub(super) fn write_operation(out: &mut Vec<u8>, op: &str, pointer: &str, value: Option<&Value>) -> Written {
+    let mut json = JsonWriter::new(out);
+    json.start_object()?;
+    for (key, text) in [("op", op), ("path", pointer)] {
+        json.write_key(key)?;
+        json.write_str(text)?;
+    }
+    if let Some(value) = value {
+        json.write_key("value")?;
+        write_value(&mut json, value)?;
+    }
+    json.end_object()?;
+    json.finish();
+    Ok(())
+}
+
+fn write_value(json: &mut JsonWriter<'_>, value: &Value) -> Written {
     match value {
-        Value::String(text) => write_string(out, text),
-        Value::Array(items) => write_all(out, *b"[]", items, write_value),
-        Value::Object(entries) => write_all(out, *b"{}", entries, |out, (key, value)| {
-            write_string(out, key);
-            out.push(b':');
-            write_value(out, value);
-        }),
-        // Writing to a `Vec` cannot fail.
-        scalar => _ = serde_json::to_writer(out, scalar),
+        Value::Null => json.write_null(),
+        Value::Bool(value) => json.write_bool(*value),
+        Value::Number(number) => match number.as_i64() {
+            Some(whole) => json.write_i64(whole),
+            None => json.write_raw(&number.to_string()),
+        },
+        Value::String(text) => json.write_str(text),
+        Value::Array(items) => {
+            json.start_array()?;
+            items.iter().try_for_each(|item| write_value(json, item))?;
+            json.end_array()
+        }
+        Value::Object(entries) => {
+            json.start_object()?;
+            for (key, value) in entries {
+                json.write_key(key)?;
+                write_value(json, value)?;
+            }
+            json.end_object()
+        }
     }
-}
-
-pub(super) fn write_string(out: &mut Vec<u8>, text: &str) {
-    // With no early exit, this is vectorised.
-    if text.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
-        _ = serde_json::to_writer(out, text);
-    } else {
-        out.push(b'"');
-        out.extend_from_slice(text.as_bytes());
-        out.push(b'"');
-    }
-}
-
-fn write_all<T>(
-    out: &mut Vec<u8>,
-    [open, close]: [u8; 2],
-    items: impl IntoIterator<Item = T>,
-    write: fn(&mut Vec<u8>, T),
-) {
-    out.push(open);
-    for (index, item) in items.into_iter().enumerate() {
-        out.extend((index > 0).then_some(b','));
-        write(out, item);
-    }
-    out.push(close);
 }
 
 #[cfg(test)]
@@ -50,9 +57,10 @@ mod tests {
     #[test]
     fn it_writes_what_serde_json_would() {
         let characters: Vec<_> = (0..0x100).filter_map(char::from_u32).map(|c| format!("a{c}")).collect();
-        let value = json!({"a\"b": characters, "": [null, true, 1, -1.5, [], {}], "é": {"x": {}}});
-        let mut written = Vec::new();
-        write_value(&mut written, &value);
-        assert_eq!(String::from_utf8(written).unwrap(), value.to_string());
+        let value = json!({"a\"b": characters, "": [null, true, 1, -1.5, u64::MAX, 1e300, [], {}], "é": {"x": {}}});
+        let mut written = b"[".to_vec();
+        write_operation(&mut written, "add", "/a\"b", Some(&value)).unwrap();
+        let expected = json!({"op": "add", "path": "/a\"b", "value": value});
+        assert_eq!(String::from_utf8(written).unwrap(), format!("[{expected}"));
     }
 }

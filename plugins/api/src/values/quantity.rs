@@ -69,7 +69,7 @@ fn parse(text: &str) -> Option<Quantity> {
     let (number, suffix) =
         unsigned.split_at(unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len()));
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
+    let digits: i128 = if fraction.is_empty() { whole.parse() } else { [whole, fraction].concat().parse() }.ok()?;
 
     let rank = |suffixes: &[&str]| suffixes.iter().position(|known| *known == suffix).map(|rank| rank as u32);
     let (twos, tens) = match (rank(&DECIMAL), rank(&BINARY)) {

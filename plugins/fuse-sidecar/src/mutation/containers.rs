@@ -5,35 +5,45 @@ use serde_json::{Map, Value, json};
 
 use super::views::NewView;
 use super::volume::Volume;
-use crate::FuseSidecar;
 use crate::expansion::escape;
 use crate::layout::{self, HELPER, HELPER_COMMAND, MOUNT_PATH, SECRET_PATH, SECRET_SOURCE, SUBCOMMAND, SharedNames};
-use crate::profile::text;
+use crate::profile::{Resources, text};
 
 const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
+/// What the install container and the gate have in common, made once for a config.
+pub struct Helper {
+    ordinary: Value,
+    /// Init containers count towards the pod's class of service.
+    guaranteed: Value,
+}
+
+impl Helper {
+    pub fn new(image: &str, resources: Option<&Resources>) -> Self {
+        let container = |default: Value| {
+            json!({
+                "image": image,
+                "resources": resources.map_or(default, Resources::to_json),
+                "securityContext": {
+                    "runAsUser": 65532, "runAsGroup": 65532, "runAsNonRoot": true,
+                    "allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true,
+                    "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"},
+                },
+                "terminationMessagePolicy": "FallbackToLogsOnError",
+            })
+        };
+        let ordinary = json!({"requests": {"cpu": "10m", "memory": "16Mi"}, "limits": {"cpu": "1", "memory": "128Mi"}});
+        let exact = json!({"cpu": "250m", "memory": "64Mi"});
+        Self { ordinary: container(ordinary), guaranteed: container(json!({"requests": exact, "limits": exact})) }
+    }
+}
+
 /// The install container and the gate.
-pub fn helpers(plugin: &FuseSidecar, names: &SharedNames, volumes: &[Volume<'_>], views: &[NewView]) -> [Value; 2] {
-    let resources = match &plugin.helper_resources {
-        Some(resources) => resources.to_json(),
-        // Init containers count towards the pod's class of service.
-        None if volumes.iter().all(|volume| volume.resources.is_guaranteed()) => {
-            json!({"requests": {"cpu": "250m", "memory": "64Mi"}, "limits": {"cpu": "250m", "memory": "64Mi"}})
-        }
-        None => json!({"requests": {"cpu": "10m", "memory": "16Mi"}, "limits": {"cpu": "1", "memory": "128Mi"}}),
-    };
-    let helper = |name: &str, resources: Value, args: Vec<String>, mounts: Vec<Value>| {
-        let mut container = json!({
-            "name": name,
-            "image": plugin.helper_image,
-            "securityContext": {
-                "runAsUser": 65532, "runAsGroup": 65532, "runAsNonRoot": true,
-                "allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true,
-                "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"},
-            },
-            "terminationMessagePolicy": "FallbackToLogsOnError",
-        });
-        container["resources"] = resources;
+pub fn helpers(common: &Helper, names: &SharedNames, volumes: &[Volume<'_>], views: &[NewView]) -> [Value; 2] {
+    let is_guaranteed = volumes.iter().all(|volume| volume.resources.is_guaranteed());
+    let helper = |name: &str, args: Vec<String>, mounts: Vec<Value>| {
+        let mut container = if is_guaranteed { &common.guaranteed } else { &common.ordinary }.clone();
+        container["name"] = name.into();
         container["args"] = args.into();
         container["volumeMounts"] = mounts.into();
         container
@@ -41,13 +51,13 @@ pub fn helpers(plugin: &FuseSidecar, names: &SharedNames, volumes: &[Volume<'_>]
 
     let args = [SUBCOMMAND.into(), "install".into()].into_iter().chain(views.iter().map(|new| new.view.to_argument()));
     let helper_mount = json!({"name": names.helper_volume, "mountPath": HELPER});
-    let mut install = helper(&names.install, resources.clone(), args.collect(), vec![helper_mount]);
+    let mut install = helper(&names.install, args.collect(), vec![helper_mount]);
     let env: Vec<_> = views.iter().flat_map(|new| &new.env).cloned().collect();
     if !env.is_empty() {
         install["env"] = env.into();
     }
     let gate_mounts = views.iter().flat_map(NewView::gate_mounts).collect();
-    [install, helper(&names.gate, resources, vec![SUBCOMMAND.into(), "await".into()], gate_mounts)]
+    [install, helper(&names.gate, vec![SUBCOMMAND.into(), "await".into()], gate_mounts)]
 }
 
 /// The daemon's container. The volumes that it alone mounts are added to `own_volumes`.

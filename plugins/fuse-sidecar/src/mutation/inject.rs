@@ -1,6 +1,6 @@
 //! Gives volumes that ask their sidecars.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use podsmith_api::{Pod, Refusal, Reply, named, path};
 use serde_json::{Value, json};
@@ -52,7 +52,7 @@ pub fn inject(
         reply.explain(format_args!("volume {name} is mounted by {}, from profile {profile}", sidecar_name(name)));
     }
 
-    let [install, gate] = containers::helpers(plugin, &names, asking, &views);
+    let [install, gate] = containers::helpers(&plugin.helper, &names, asking, &views);
     let mut containers = vec![install];
     containers.extend(asking.iter().map(|volume| containers::sidecar(volume, &names, &views, &mut volumes)));
     containers.push(gate);
@@ -68,7 +68,7 @@ pub fn inject(
 
 /// Where the pod already uses a name that podsmith is about to add.
 pub fn clashes(pod: Pod<'_>, containers: &[Value], volumes: &[Value]) -> Vec<Refusal> {
-    fn names(entries: &[Value]) -> HashSet<&str> {
+    fn names(entries: &[Value]) -> BTreeSet<&str> {
         entries.iter().filter_map(|entry| entry["name"].as_str()).collect()
     }
     let (containers, volumes) = (names(containers), names(volumes));

@@ -13,6 +13,7 @@ use podsmith_api::{Container, Error, Pod, PodRequest, Refusal, Reply, Result, pa
 use serde_json::Value;
 
 use crate::{DRIVER, FuseSidecar};
+pub use containers::Helper;
 use revisit::Injected;
 use volume::Volume;
 

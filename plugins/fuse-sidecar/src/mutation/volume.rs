@@ -1,5 +1,7 @@
 //! A volume that asks, checked against its profile.
 
+use std::borrow::Cow;
+
 use podsmith_api::{Path, Refusal, named, names, nearest, path};
 use serde_json::{Map, Value};
 
@@ -14,7 +16,7 @@ pub struct Volume<'a> {
     pub secret: Option<&'a str>,
     /// Each parameter's variable and value.
     pub parameters: Vec<(&'a str, &'a str)>,
-    pub resources: Resources,
+    pub resources: Cow<'a, Resources>,
 }
 
 impl<'a> Volume<'a> {

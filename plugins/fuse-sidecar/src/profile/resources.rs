@@ -1,6 +1,8 @@
 //! A container's requests and limits, and how far a volume may change them.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use podsmith_api::{Path, Quantity, Refusal, names, path};
 use serde_json::{Map, Value, json};
@@ -16,6 +18,8 @@ pub type Amounts = BTreeMap<String, Quantity>;
 pub struct Resources {
     requests: Amounts,
     limits: Amounts,
+    /// Most pods get their profile's amounts, and writing those is slow.
+    json: OnceLock<Value>,
 }
 
 impl Resources {
@@ -24,7 +28,7 @@ impl Resources {
         let limits = amounts(&config.limits).map_err(|refusal| refusal.under(&path!["limits"]))?;
         match requests.iter().find(|(name, request)| limits.get(*name).is_some_and(|limit| *request > limit)) {
             Some((name, _)) => Err(Refusal::new(path!["requests", name], "is above the limit", "lower it")),
-            None => Ok(Self { requests, limits }),
+            None => Ok(Self { requests, limits, json: OnceLock::new() }),
         }
     }
 
@@ -59,8 +63,11 @@ impl Resources {
     }
 
     /// With a volume's attributes applied. A refusal names the attribute.
-    pub fn changed(&self, attributes: &Map<String, Value>, bounds: &Amounts) -> Result<Self, Refusal> {
-        let mut changed = self.clone();
+    pub fn changed(&self, attributes: &Map<String, Value>, bounds: &Amounts) -> Result<Cow<'_, Self>, Refusal> {
+        if !attributes.keys().any(|key| Self::is_attribute(key)) {
+            return Ok(Cow::Borrowed(self));
+        }
+        let mut changed = Self { requests: self.requests.clone(), limits: self.limits.clone(), json: OnceLock::new() };
         for (key, value) in attributes.iter().filter(|(key, _)| Self::is_attribute(key)) {
             let (side, name) = key.split_once('.').unwrap_or_default();
             let refuse = |problem: String, fix: String| Err(Refusal::new(path![key], problem, fix));
@@ -92,7 +99,7 @@ impl Resources {
             }
             *request = *limit;
         }
-        Ok(changed)
+        Ok(Cow::Owned(changed))
     }
 
     /// Whether it leaves a Guaranteed pod Guaranteed.
@@ -105,7 +112,9 @@ impl Resources {
             |amounts: &Amounts| amounts.iter().map(|(name, amount)| (name.clone(), amount.to_string())).collect();
         let sides = [("requests", &self.requests), ("limits", &self.limits)];
         let stated = sides.into_iter().filter(|(_, amounts)| !amounts.is_empty());
-        stated.map(|(name, amounts)| -> (&str, Value) { (name, side(amounts)) }).collect()
+        self.json
+            .get_or_init(|| stated.map(|(name, amounts)| -> (&str, Value) { (name, side(amounts)) }).collect())
+            .clone()
     }
 }
 
