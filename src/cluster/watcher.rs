@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use futures::stream::{self, BoxStream, Stream, StreamExt};
 use kube::api::{Api, ObjectMeta};
 use kube::runtime::watcher::{self, watcher};
-use podsmith_api::{Object, Resource};
+use podsmith_api::Resource;
 use podsmith_control::Client;
+use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use tokio::sync::Notify;
@@ -105,9 +106,9 @@ impl State {
                 Some(Ok(watcher::Event::Init)) => return Event::Listing,
                 Some(Ok(watcher::Event::InitDone)) => Event::Listed,
                 Some(Ok(watcher::Event::Apply(raw) | watcher::Event::InitApply(raw))) => {
-                    Event::Present(raw.typed(self.scope.resource))
+                    Event::Present(raw.parse(self.scope.resource))
                 }
-                Some(Ok(watcher::Event::Delete(raw))) => Event::Gone(raw.json),
+                Some(Ok(watcher::Event::Delete(raw))) => Event::Gone(raw.parse(self.scope.resource)),
                 Some(Err(error)) => match self.fail(&error) {
                     Some(event) => return event,
                     None => continue,
@@ -160,33 +161,46 @@ fn start(client: &Client, scope: &Scope) -> BoxStream<'static, watcher::Result<w
     watcher(api, watcher::Config::default().labels(&scope.labels).fields(&scope.fields).page_size(PAGE)).boxed()
 }
 
-/// An object that is parsed once, with only the metadata that the watcher needs.
+/// An object as text, with the metadata that the watcher needs. A page of parsed pods would take ten times the memory.
 #[derive(Debug, Clone)]
 struct Raw {
     meta: ObjectMeta,
-    json: Value,
+    text: Vec<u8>,
 }
 
 impl Raw {
-    /// The items of a list do not state their type.
-    fn typed(mut self, resource: Resource) -> Value {
-        if let Some(object) = self.json.as_object_mut() {
+    fn parse(self, resource: Resource) -> Value {
+        let mut json: Value = serde_json::from_slice(&self.text).unwrap_or_default();
+        // The items of a list do not state their type.
+        if let Some(object) = json.as_object_mut() {
             object.insert("apiVersion".into(), resource.api_version().into());
             object.insert("kind".into(), resource.kind.into());
         }
-        self.json
+        json
     }
 }
 
 impl<'de> Deserialize<'de> for Raw {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let json = Value::deserialize(deserializer)?;
-        let meta = ObjectMeta {
-            name: Some(Object::new(&json).name().to_owned()),
-            resource_version: json["metadata"]["resourceVersion"].as_str().map(str::to_owned),
-            ..ObjectMeta::default()
-        };
-        Ok(Self { meta, json })
+        #[derive(Deserialize)]
+        struct Head {
+            metadata: Identity,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Identity {
+            name: Option<String>,
+            resource_version: Option<String>,
+        }
+
+        // A `RawValue` would fail for an event whose `object` comes before its `type`.
+        let mut text = Vec::new();
+        serde_transcode::transcode(deserializer, &mut serde_json::Serializer::new(&mut text))
+            .map_err(D::Error::custom)?;
+        text.shrink_to_fit();
+        let Head { metadata: Identity { name, resource_version } } =
+            serde_json::from_slice(&text).map_err(D::Error::custom)?;
+        Ok(Self { meta: ObjectMeta { name, resource_version, ..ObjectMeta::default() }, text })
     }
 }
 
@@ -216,5 +230,25 @@ impl kube::Resource for Raw {
 
     fn meta_mut(&mut self) -> &mut ObjectMeta {
         &mut self.meta
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::api::WatchEvent;
+    use podsmith_api::cluster::resources::POD;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_event_gives_its_whole_object_in_either_order_of_its_keys() {
+        let pod = json!({"metadata": {"name": "é\"", "resourceVersion": "7"}, "spec": {"a": [1, -1.5, null, {}]}});
+        for line in [format!(r#"{{"type":"ADDED","object":{pod}}}"#), format!(r#"{{"object":{pod},"type":"ADDED"}}"#)] {
+            let WatchEvent::<Raw>::Added(raw) = serde_json::from_str(&line).unwrap() else { panic!("{line}") };
+            assert_eq!(raw.meta.resource_version.as_deref(), Some("7"));
+            let whole = json!({"apiVersion": "v1", "kind": "Pod", "metadata": pod["metadata"], "spec": pod["spec"]});
+            assert_eq!(raw.parse(POD), whole);
+        }
     }
 }

@@ -5,10 +5,14 @@ use std::time::Duration;
 use http::Method;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use podsmith_api::Resource;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 /// No call outlasts this, so a hung API server cannot hold a controller for ever.
 const TIMEOUT: Duration = Duration::from_secs(30);
+const PAGE: u32 = 100;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 /// A call that failed.
@@ -87,7 +91,13 @@ impl Client {
         Ok(discovery["resources"].as_array().into_iter().flatten().any(|served| served["name"] == resource.plural))
     }
 
-    async fn call(&self, method: Method, url: String, content_type: &str, body: Option<&Value>) -> Answer {
+    async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        url: String,
+        content_type: &str,
+        body: Option<&Value>,
+    ) -> Result<T, ApiError> {
         let request = http::Request::builder()
             .method(method)
             .uri(url)
@@ -99,6 +109,14 @@ impl Client {
             Err(_) => Err(ApiError::local(format!("the API server did not answer in {TIMEOUT:?}"))),
         }
     }
+}
+
+/// A page of a list. Its items stay text until their turn, since parsed they take ten times the memory.
+#[derive(Deserialize)]
+struct Page {
+    #[serde(default)]
+    metadata: Value,
+    items: Option<Vec<Box<RawValue>>>,
 }
 
 type Answer = Result<Value, ApiError>;
@@ -141,12 +159,13 @@ impl Target<'_> {
     pub async fn list<T>(self, selector: &str, mut keep: impl FnMut(Value) -> Option<T>) -> Result<Vec<T>, ApiError> {
         let (mut kept, mut token) = (Vec::new(), String::new());
         loop {
-            let query = format!("limit=250&labelSelector={}&continue={}", escape(selector), escape(&token));
-            let mut page = self.client.call(Method::GET, format!("{}?{query}", self.url()), JSON, None).await?;
-            if let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) {
-                kept.extend(items.into_iter().filter_map(&mut keep));
+            let query = format!("limit={PAGE}&labelSelector={}&continue={}", escape(selector), escape(&token));
+            let page: Page = self.client.call(Method::GET, format!("{}?{query}", self.url()), JSON, None).await?;
+            for item in page.items.into_iter().flatten() {
+                let item = serde_json::from_str(item.get()).map_err(|error| ApiError::local(error.to_string()))?;
+                kept.extend(keep(item));
             }
-            match page["metadata"]["continue"].as_str() {
+            match page.metadata["continue"].as_str() {
                 None | Some("") => return Ok(kept),
                 Some(next) => token = next.to_owned(),
             }
@@ -192,7 +211,7 @@ impl Target<'_> {
     pub async fn delete(self, name: &str, uid: &str) -> Result<bool, ApiError> {
         let dry_run: &[&str] = if self.dry_run { &["All"] } else { &[] };
         let options = json!({"preconditions": {"uid": uid}, "dryRun": dry_run});
-        match self.client.call(Method::DELETE, self.object_url(name)?, JSON, Some(&options)).await {
+        match self.client.call::<Value>(Method::DELETE, self.object_url(name)?, JSON, Some(&options)).await {
             Ok(_) => Ok(true),
             Err(error) if error.is_not_found() || error.is_conflict() => Ok(false),
             Err(error) => Err(error),
