@@ -60,7 +60,8 @@ pub async fn serve(
                 biased;
                 () = connections.serve(socket, peer, &seat, drain) => {}
                 () = seat.lost() => tracing::debug!(%peer, "closed the most idle connection, to make room"),
-                () = goes_idle(&seat) => {}
+                // Only a request counts as use, whatever else the client sends.
+                () = seat.unused_for(IDLE_TIMEOUT) => {}
             }
         });
     }
@@ -98,14 +99,6 @@ impl Connections {
         if let Err(error) = drain.watch(self.http.serve_connection(TokioIo::new(stream), service)).await {
             tracing::debug!(%peer, %error, "the connection broke");
         }
-    }
-}
-
-/// Resolves once no request has begun for one or two [`IDLE_TIMEOUT`]s, whatever else the client sends.
-async fn goes_idle(seat: &Seat) {
-    let mut seen = None;
-    while seen.replace(seat.last_use()) != Some(seat.last_use()) {
-        tokio::time::sleep(IDLE_TIMEOUT).await;
     }
 }
 

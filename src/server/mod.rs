@@ -11,6 +11,7 @@ mod ops;
 mod room;
 mod routes;
 mod tasks;
+mod waiting;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -69,9 +70,12 @@ impl Seat {
         }
     }
 
-    /// Changes with every [`touch`](Self::touch).
-    pub fn last_use(&self) -> u64 {
-        *self.rank.lock()
+    /// Resolves once it has not been touched for one or two periods.
+    pub async fn unused_for(&self, period: Duration) {
+        let (mut seen, rank) = (None, || *self.rank.lock());
+        while seen.replace(rank()) != Some(rank()) {
+            tokio::time::sleep(period).await;
+        }
     }
 
     /// Resolves when a newcomer takes it.
@@ -101,6 +105,18 @@ mod tests {
         [&b, &a].into_iter().for_each(Seat::touch);
         let [d, e] = [(); 2].map(|()| room.enter());
         assert_eq!(lost(&[&a, &b, &c, &d, &e]), [false, true, true, false, false]);
+    }
+
+    #[tokio::test]
+    async fn a_seat_goes_unused_only_once_the_touches_end() {
+        let (seat, period) = (Room::new(1).enter(), Duration::from_millis(1));
+        let mut unused = std::pin::pin!(seat.unused_for(period));
+        for _ in 0..5 {
+            seat.touch();
+            tokio::time::sleep(period * 3).await;
+            assert!(futures::poll!(&mut unused).is_pending());
+        }
+        tokio::time::timeout(Duration::from_secs(60), unused).await.expect("it resolves");
     }
 
     #[test]

@@ -2,7 +2,6 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use axum::Router;
@@ -16,10 +15,10 @@ use http::{HeaderValue, Method, StatusCode, Version};
 use podsmith_api::{Error, Object};
 use podsmith_control::Reader;
 use serde_json::Value;
-use tokio::sync::Semaphore;
 
 use super::active::{Active, Routing};
 use super::body::Bodies;
+use super::waiting::Waiting;
 use super::{Health, Metrics};
 use crate::admission::review::Review;
 use crate::admission::{Admission, Outcome, Request, Verdict};
@@ -27,8 +26,6 @@ use crate::cluster::Files;
 use crate::cluster::live::Caches;
 use crate::cluster::registration::Entry;
 
-/// Reviews pile up only while they wait for a live read. An API server allows 600 requests at once by default.
-const MOST_IN_FLIGHT: usize = 2048;
 /// What the API server allows by default, for a request that does not say.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -38,7 +35,7 @@ pub struct Webhook {
     metrics: Arc<Metrics>,
     health: Arc<Health>,
     bodies: Bodies,
-    waiting: Semaphore,
+    waiting: Waiting,
 }
 
 pub enum Backend {
@@ -73,7 +70,7 @@ async fn handle(State(webhook): State<Arc<Webhook>>, request: http::Request<Body
 
 impl Webhook {
     pub fn new(active: Active, backend: Backend, metrics: Arc<Metrics>, health: Arc<Health>) -> Self {
-        Self { active, backend, metrics, health, bodies: Bodies::default(), waiting: Semaphore::new(MOST_IN_FLIGHT) }
+        Self { active, backend, metrics, health, bodies: Bodies::default(), waiting: Waiting::default() }
     }
 
     async fn answer(&self, head: &Parts, body: Body) -> Result<Vec<u8>, Rejection> {
@@ -125,7 +122,7 @@ impl Webhook {
         };
         let mut admission = Admission::new(&routing.chain, request, object);
         let run = podsmith_control::read(reader, routing.chain.as_ref(), |cluster| admission.advance(cluster));
-        let end = match self.patiently(AssertUnwindSafe(run).catch_unwind(), deadline).await {
+        let end = match self.waiting.see_out(AssertUnwindSafe(run).catch_unwind(), deadline).await {
             Ok(Ok(end)) => end,
             Ok(Err(_)) => Err(Error::Failed("podsmith panicked; its log has the cause".into())),
             Err(cause) => Err(Error::Failed(format!("podsmith gave up, because {cause}; try again"))),
@@ -140,16 +137,6 @@ impl Webhook {
             return unchanged;
         }
         admission.finish(end).1
-    }
-
-    /// Runs a review to its end, or says why not. Only one that has to wait takes a place and a timer.
-    async fn patiently<T>(&self, review: impl Future<Output = T>, deadline: Instant) -> Result<T, &'static str> {
-        let mut review = std::pin::pin!(review);
-        if let Poll::Ready(end) = futures::poll!(&mut review) {
-            return Ok(end);
-        }
-        let _place = self.waiting.try_acquire().map_err(|_| "too many reviews are waiting for the API server")?;
-        tokio::time::timeout_at(deadline.into(), review).await.map_err(|_| "the API server was too slow to read from")
     }
 }
 

@@ -1,6 +1,7 @@
 //! Running podsmith: config edits, certificates, replicas, outages, `status` and `uninstall`. Each test has a control
 //! plane of its own.
 
+mod background;
 mod bed;
 mod certificates;
 mod commands;
