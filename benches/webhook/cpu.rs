@@ -87,13 +87,13 @@ fn compare(table: &mut Table, floor: &Target, cluster: &ControlPlane, podsmith: 
                     samples.0.push(contender.cpu_per_request(protocol, body));
                 }
             }
-            let [floor, ours] = [0, 1].map(|index| samples[index].median());
-            let mut comparison = format!("{:.1} × the floor's {floor:.1} µs", ours / floor);
-            if let Some(peer) = samples.get(2).map(Samples::median) {
-                comparison += &format!("; 1/{:.0} of the peer's {peer:.0} µs", peer / ours);
+            let (floor, ours) = (&samples[0], &samples[1]);
+            let mut comparison = format!("{:.1} × the floor's {:.1} µs", ours.times(floor), floor.median());
+            if let Some(peer) = samples.get(2) {
+                comparison += &format!("; 1/{:.0} of the peer's {:.0} µs", peer.times(ours), peer.median());
             }
             let size = fs::metadata(body).expect("a body").len() as f64 / 1000.0;
-            table.add(&format!("CPU, {title} ({size:.1} KB), {version}"), &samples[1], "µs", &comparison);
+            table.add(&format!("CPU, {title} ({size:.1} KB), {version}"), ours, "µs", &comparison);
         }
     }
     let mut late = reads().split_off(reads_before);

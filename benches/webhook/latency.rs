@@ -52,5 +52,5 @@ pub fn measure(table: &mut Table) {
     let [baseline, policy, podsmith] = &medians;
     table.add("A pod's creation, with no mutation", baseline, "ms", "");
     table.add("Added by a MutatingAdmissionPolicy", policy, "ms", "");
-    table.add("Added by podsmith", podsmith, "ms", &format!("{:.2} × the policy", podsmith.median() / policy.median()));
+    table.add("Added by podsmith", podsmith, "ms", &format!("{:.2} × the policy", podsmith.times(policy)));
 }

@@ -50,5 +50,5 @@ fn main() -> ExitCode {
 }
 
 fn rounds() -> usize {
-    std::env::var("ROUNDS").map_or(5, |rounds| rounds.parse().expect("ROUNDS is a number"))
+    std::env::var("ROUNDS").map_or(9, |rounds| rounds.parse().expect("ROUNDS is a number"))
 }

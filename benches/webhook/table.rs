@@ -9,6 +9,11 @@ impl Samples {
         self.quantile(0.5)
     }
 
+    /// The median of the rounds' own ratios, which a machine that changes speed between rounds does not move.
+    pub fn times(&self, other: &Self) -> f64 {
+        Self(self.0.iter().zip(&other.0).map(|(one, other)| one / other).collect()).median()
+    }
+
     fn quantile(&self, share: f64) -> f64 {
         let mut sorted = self.0.clone();
         sorted.sort_by(f64::total_cmp);

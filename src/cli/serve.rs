@@ -88,7 +88,7 @@ struct Tls {
 impl Serve {
     pub fn run(self, registry: Registry) -> anyhow::Result<ExitCode> {
         self.logging.start()?;
-        let runtime = tokio::runtime::Runtime::new()?;
+        let runtime = crate::server::runtime()?;
         let exit = runtime.block_on(self.serve(registry));
         runtime.shutdown_background();
         exit

@@ -10,6 +10,7 @@ mod metrics;
 mod ops;
 mod room;
 mod routes;
+mod runtime;
 mod tasks;
 mod waiting;
 
@@ -28,6 +29,7 @@ use tokio_util::sync::CancellationToken;
 pub use certificates::Certificates;
 pub(crate) use health::Health;
 pub(crate) use metrics::Metrics;
+pub(crate) use runtime::runtime;
 
 use crate::cluster::Files;
 pub use crate::cluster::registration::Address;

@@ -1,0 +1,21 @@
+//! The threads that a server runs on.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use tokio::runtime::{Builder, Runtime};
+
+const RELEASE_EVERY: Duration = Duration::from_secs(2);
+
+pub fn runtime() -> std::io::Result<Runtime> {
+    Builder::new_multi_thread().enable_all().on_thread_park(release_memory).build()
+}
+
+/// The allocator gives memory back only in passing, so a server that fell quiet after a listing would keep its peak.
+fn release_memory() {
+    thread_local!(static LAST: Cell<Instant> = Cell::new(Instant::now()));
+    if LAST.get().elapsed() >= RELEASE_EVERY {
+        mimalloc::collect(true);
+        LAST.set(Instant::now());
+    }
+}
