@@ -48,6 +48,10 @@ impl Offline {
         Self { chain, files, namespace: namespace.to_owned() }
     }
 
+    pub(crate) fn config(&self) -> &Config {
+        self.chain.config()
+    }
+
     /// Admits an object as it is created.
     pub fn admit(&self, object: &Value) -> Admitted {
         self.run(object, None, None)

@@ -4,7 +4,7 @@ use podsmith::offline::{Admitted, Offline};
 use podsmith_testbed::manifest::{merged, workload};
 use serde_json::{Value, json};
 
-use crate::support::{CONFIG, read};
+use crate::support::{CONFIG, podsmith, read};
 
 fn offline() -> Offline {
     Offline::new(&read(CONFIG), Vec::new()).expect("a good config")
@@ -81,6 +81,19 @@ fn a_misspelt_key_of_a_claim_is_named_before_anything_is_ordered() {
         claim["data"][key] = json!(value);
         assert!(podsmith_claims::check_claim(&claim).unwrap_err().contains(cause), "{key}");
     }
+}
+
+#[test]
+fn mutate_warns_of_a_claim_that_will_fail() {
+    let warnings = |config, manifests: &str| {
+        let output = podsmith(&["mutate", "--config", config, "-n", "shop", "-f", "-"], manifests);
+        assert!(output.status.success(), "{}", output.stderr);
+        output.stderr.lines().filter(|line| line.contains("the claim will fail")).collect::<String>()
+    };
+    let (with_claims, good) = ("manifests/examples/claims/config.yaml", read("manifests/examples/claims/shop.yaml"));
+    let bad = good.replace("action: create", "action: crate");
+    assert!(warnings(with_claims, &bad).contains("the claim will fail: action"));
+    assert_eq!([warnings(with_claims, &good), warnings(CONFIG, &bad)], ["", ""]);
 }
 
 #[test]

@@ -73,6 +73,11 @@ impl Plugin for Claims {
     }
 }
 
+/// Whether an object is a ConfigMap that is labelled as a claim.
+pub fn is_claim(object: &serde_json::Value) -> bool {
+    object["kind"] == CONFIG_MAP.kind && claim::Claim::new(object.clone()).is_labelled()
+}
+
 /// Checks a claim's ConfigMap as the controller does, apart from what only a broker knows.
 ///
 /// # Errors

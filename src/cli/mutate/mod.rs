@@ -1,5 +1,6 @@
 //! `podsmith mutate`: the same chain, offline.
 
+mod doubts;
 mod output;
 
 use std::io::BufWriter;
@@ -9,8 +10,7 @@ use std::process::ExitCode;
 use anstream::{AutoStream, eprintln};
 use anyhow::bail;
 use clap::Args;
-use podsmith_api::cluster::resources::POD;
-use podsmith_api::{Object, Path, WorkloadKind};
+use podsmith_api::{Object, Path};
 use serde_json::Value;
 
 use super::{ERROR, Installation, WARNING, dns_label};
@@ -78,7 +78,7 @@ impl Mutate {
         printer: &mut Printer<impl std::io::Write>,
     ) -> anyhow::Result<bool> {
         let mut admitted = offline.admit(&manifest.object);
-        admitted.warnings.extend(mistyped_kind(&manifest.object));
+        admitted.warnings.extend(doubts::about(&manifest.object, offline.config()));
         let pods = offline.pods_of(&admitted).filter(|_| self.pods);
         let mut said = Vec::new();
         let mut allowed = self.report(manifest, &admitted, pods.is_none(), &mut said);
@@ -124,17 +124,6 @@ impl Mutate {
         }
         admitted.refusals.is_empty()
     }
-}
-
-/// Other kinds pass through, so a slip in one of podsmith's own would look as if nothing applied to it.
-fn mistyped_kind(object: &Value) -> Option<String> {
-    let [api_version, kind] = ["apiVersion", "kind"].map(|field| object[field].as_str().unwrap_or_default());
-    let folded = |kind: &str| kind.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-    let is_custom = api_version.split_once('/').is_some_and(|(group, _)| group.contains('.'));
-    let mut handled = WorkloadKind::ALL.map(WorkloadKind::resource).into_iter().chain([POD]);
-    let meant = handled.find(|meant| folded(meant.kind) == folded(kind))?;
-    (!is_custom && !meant.is(api_version, kind))
-        .then(|| format!("passed through; did you mean apiVersion: {}, kind: {}?", meant.api_version(), meant.kind))
 }
 
 fn explain(title: &str, admitted: &Admitted) {
