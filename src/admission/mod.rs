@@ -3,6 +3,7 @@
 mod chain;
 mod keys;
 mod plugins;
+mod pod_resources;
 pub mod review;
 mod shape;
 mod verdict;

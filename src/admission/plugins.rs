@@ -11,7 +11,7 @@ use podsmith_api::{
 use serde_json::Value;
 
 use super::verdict::{CORE, refusals_of};
-use super::{Chain, Link, Outcome, Verdict};
+use super::{Chain, Link, Outcome, Verdict, pod_resources};
 
 /// What the plugins are run over.
 #[derive(Clone, Copy)]
@@ -51,8 +51,8 @@ impl Pass {
                 break;
             }
         }
-        if matches!(subject, Subject::Pod(_)) {
-            self.sign(chain)?;
+        if matches!(subject, Subject::Pod(_)) && !self.verdict.operations.is_empty() {
+            self.conclude(chain)?;
         }
         Ok(())
     }
@@ -141,11 +141,18 @@ impl Pass {
         if refused { Outcome::Audited } else { Outcome::Failed }
     }
 
-    /// Adds the plugins that changed the pod to those that an earlier invocation listed.
-    fn sign(&mut self, chain: &Chain) -> Result<()> {
-        if self.verdict.operations.is_empty() {
-            return Ok(());
+    /// The core's own changes to a pod that plugins have changed.
+    fn conclude(&mut self, chain: &Chain) -> Result<()> {
+        let mut patch = Patch::default();
+        for warning in pod_resources::make_room(Pod::new(&self.object), &mut patch) {
+            self.verdict.warn(CORE, warning);
         }
+        self.sign(chain, &mut patch);
+        self.apply(CORE, patch).map(drop)
+    }
+
+    /// Adds the plugins that changed the pod to those that an earlier invocation listed.
+    fn sign(&self, chain: &Chain, patch: &mut Patch) {
         let listed = Object::new(&self.object).get(&MUTATED_BY).unwrap_or_default();
         let acted = |name: &&str| {
             listed.split(',').any(|earlier| earlier == *name)
@@ -159,12 +166,9 @@ impl Pass {
             .map(|plugin| plugin.name)
             .filter(acted)
             .collect();
-        if names.is_empty() {
-            return Ok(());
+        if !names.is_empty() {
+            patch.set_key(&MUTATED_BY, names.join(","));
         }
-        let mut patch = Patch::default();
-        patch.set_key(&MUTATED_BY, names.join(","));
-        self.apply(CORE, patch).map(drop)
     }
 }
 

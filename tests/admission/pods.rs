@@ -84,3 +84,30 @@ fn the_longest_names_give_valid_and_distinct_groups() {
     assert_ne!(groups[0], groups[1]);
     podsmith_testbed::eventually("each exists", || groups.iter().all(|it| namespace.try_get("PodGroup", it).is_some()));
 }
+
+#[test]
+fn a_pod_level_request_grows_with_what_plugins_add_since_1_34() {
+    let larger = "metadata: {annotations: {podsmith.dev/instances: '[{name: a, resources: {requests: {cpu: 1}}}]'}}";
+    for (asks, resources, expected) in [
+        (WITH_VOLUME, "{limits: {cpu: 2}}", "150m"),
+        (WITH_VOLUME, "{requests: {cpu: 120m}}", "150m"),
+        (WITH_VOLUME, "{requests: {cpu: 500m}}", "500m"),
+        (larger, "{limits: {cpu: 2}}", "1"),
+    ] {
+        let mut sent = merged(pod("p", asks), &format!("spec: {{resources: {resources}}}"));
+        sent["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": "100m"}});
+        assert_eq!(namespace().dry_run(&sent)["spec"]["resources"]["requests"]["cpu"], expected, "{resources}");
+    }
+}
+
+#[test]
+fn a_pod_level_limit_with_no_room_for_a_sidecar_is_named_at_apply_since_1_34() {
+    let mut tight = workload("Deployment", "tight", "{}", WITH_VOLUME);
+    tight["spec"]["template"]["spec"]["resources"] = json!({"limits": {"memory": "32Mi"}});
+    let namespace = namespace();
+    let warnings = namespace.try_dry_run(&tight).unwrap().warnings;
+    let says = |warning: &String| warning.contains("limits.memory is 32Mi") && warning.contains("request 80Mi");
+    assert!(warnings.iter().any(says), "{warnings:?}");
+    let pod = merged(tight["spec"]["template"].take(), "{apiVersion: v1, kind: Pod, metadata: {name: p}}");
+    assert!(namespace.try_dry_run(&pod).unwrap_err().message.contains("spec.resources"));
+}

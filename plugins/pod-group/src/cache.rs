@@ -1,14 +1,13 @@
 //! What is kept of pods and groups.
 
 use podsmith_api::cluster::resources::POD;
-use podsmith_api::{Cached, Object, Pod, Resource, Source, WorkloadKind};
+use podsmith_api::{Cached, Object, Pod, Requests, Resource, Source, WorkloadKind};
 use serde_json::Value;
 
 use crate::backend::{self, Passed, Settings};
 use crate::gang::{id_of_chosen, is_id_of_maker, keeps_a_gang};
 use crate::intent::{Intent, Marks};
 use crate::keys::{GANG, MANAGED_BY, POD_GROUP, PODSMITH, REQUESTED_QUEUE, STATED_MEMBERS, SUCCEEDED_MEMBERS};
-use crate::size::Requests;
 
 /// Selects the groups that are watched.
 pub const MADE_BY_PODSMITH: &str = "app.kubernetes.io/managed-by=podsmith";

@@ -12,6 +12,7 @@ pub(crate) use pod::DEFAULT_SCHEDULER;
 pub use pod::{Container, Pod};
 pub use workload::{Workload, WorkloadKind};
 
+use crate::lookup::Lookup;
 use crate::{Key, Place};
 
 /// Any Kubernetes object, or a template. An absent, `null` or mistyped field reads as empty.
@@ -37,7 +38,7 @@ pub struct OwnerRef<'a> {
 impl<'a> Object<'a> {
     /// Views a JSON value.
     pub fn new(json: &'a Value) -> Self {
-        Self { json, metadata: &json["metadata"] }
+        Self { json, metadata: json.at("metadata") }
     }
 
     /// The raw object. Indexing it by key never panics.
@@ -47,27 +48,27 @@ impl<'a> Object<'a> {
 
     /// `metadata.name`, which is empty while a pod has only `generateName`.
     pub fn name(self) -> &'a str {
-        text(&self.metadata["name"])
+        text(self.metadata.at("name"))
     }
 
     /// `metadata.generateName`
     pub fn generate_name(self) -> &'a str {
-        text(&self.metadata["generateName"])
+        text(self.metadata.at("generateName"))
     }
 
     /// `metadata.namespace`. In a request, use the call's namespace: a pod's may be empty.
     pub fn namespace(self) -> &'a str {
-        text(&self.metadata["namespace"])
+        text(self.metadata.at("namespace"))
     }
 
     /// `metadata.uid`, which is empty at creation.
     pub fn uid(self) -> &'a str {
-        text(&self.metadata["uid"])
+        text(self.metadata.at("uid"))
     }
 
     /// Whether it is being deleted.
     pub fn is_deleting(self) -> bool {
-        !self.metadata["deletionTimestamp"].is_null()
+        !self.metadata.at("deletionTimestamp").is_null()
     }
 
     /// The value of a declared key.
@@ -87,19 +88,19 @@ impl<'a> Object<'a> {
 
     /// The value of a label or an annotation.
     pub fn entry(self, place: Place, name: &str) -> Option<&'a str> {
-        self.metadata[place.map()][name].as_str()
+        self.metadata.at(place.map()).at(name).as_str()
     }
 
     /// All labels or all annotations, sorted by key.
     pub fn entries(self, place: Place) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let map = self.metadata[place.map()].as_object();
+        let map = self.metadata.at(place.map()).as_object();
         map.into_iter().flatten().map(|(name, value)| (name.as_str(), text(value)))
     }
 
     /// The owner that controls it.
     pub fn controller(self) -> Option<OwnerRef<'a>> {
         // Every plugin asks, and one pass over an entry is cheaper than five lookups in it.
-        list(&self.metadata["ownerReferences"]).iter().find_map(|entry| {
+        list(self.metadata.at("ownerReferences")).iter().find_map(|entry| {
             let (mut owner, mut controls) = (OwnerRef { api_version: "", kind: "", name: "", uid: "" }, false);
             for (key, value) in entry.as_object()? {
                 match key.as_str() {

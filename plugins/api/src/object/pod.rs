@@ -5,6 +5,7 @@ use std::ops::Deref;
 use serde_json::Value;
 
 use super::{Object, WorkloadKind, list, text};
+use crate::lookup::Lookup;
 use crate::{Path, named, path};
 
 pub(crate) const DEFAULT_SCHEDULER: &str = "default-scheduler";
@@ -28,7 +29,7 @@ pub struct Container<'a> {
 impl<'a> Pod<'a> {
     /// Views a JSON value.
     pub fn new(json: &'a Value) -> Self {
-        Self { object: Object::new(json), spec: &json["spec"] }
+        Self { object: Object::new(json), spec: json.at("spec") }
     }
 
     /// The raw `spec`.
@@ -38,12 +39,12 @@ impl<'a> Pod<'a> {
 
     /// `spec.schedulerName`, with Kubernetes' default.
     pub fn scheduler_name(self) -> &'a str {
-        self.spec()["schedulerName"].as_str().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_SCHEDULER)
+        self.spec().at("schedulerName").as_str().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_SCHEDULER)
     }
 
     /// `spec.volumes`
     pub fn volumes(self) -> &'a [Value] {
-        list(&self.spec()["volumes"])
+        list(self.spec().at("volumes"))
     }
 
     /// `spec.containers`
@@ -77,7 +78,7 @@ impl<'a> Pod<'a> {
     }
 
     fn containers_in(self, field: &'static str) -> impl ExactSizeIterator<Item = Container<'a>> + Clone {
-        list(&self.spec()[field]).iter().map(move |json| Container { json, list: field })
+        list(self.spec().at(field)).iter().map(move |json| Container { json, list: field })
     }
 }
 
@@ -97,7 +98,7 @@ impl<'a> Container<'a> {
 
     /// Its name.
     pub fn name(self) -> &'a str {
-        text(&self.json["name"])
+        text(self.json.at("name"))
     }
 
     /// Where it stands in the pod, by name, so the path still holds after a container is put ahead of it.
@@ -112,16 +113,16 @@ impl<'a> Container<'a> {
 
     /// Whether it is a native sidecar: an init container that keeps running.
     pub fn is_sidecar(self) -> bool {
-        self.is_init() && self.json["restartPolicy"] == "Always"
+        self.is_init() && self.json.at("restartPolicy") == "Always"
     }
 
     /// `env`
     pub fn env(self) -> &'a [Value] {
-        list(&self.json["env"])
+        list(self.json.at("env"))
     }
 
     /// `volumeMounts`
     pub fn mounts(self) -> &'a [Value] {
-        list(&self.json["volumeMounts"])
+        list(self.json.at("volumeMounts"))
     }
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Object, Pod, list};
 use crate::cluster::{Cached, Resource, resources};
+use crate::lookup::Lookup;
 use crate::{Path, path};
 
 /// Kubernetes' own workload kinds.
@@ -102,30 +103,30 @@ impl Workload {
     /// The raw `spec`; for a CronJob, that of the Jobs it makes.
     pub fn spec(&self) -> &Value {
         match self.kind {
-            WorkloadKind::CronJob => &self.json["spec"]["jobTemplate"]["spec"],
-            _ => &self.json["spec"],
+            WorkloadKind::CronJob => self.json.at("spec").at("jobTemplate").at("spec"),
+            _ => self.json.at("spec"),
         }
     }
 
     /// The raw `status`. Only a cached workload has one.
     pub fn status(&self) -> &Value {
-        &self.json["status"]
+        self.json.at("status")
     }
 
     /// Its pod template.
     pub fn template(&self) -> Pod<'_> {
-        Pod::new(&self.spec()["template"])
+        Pod::new(self.spec().at("template"))
     }
 
     /// `replicas`, or a Job's `parallelism`, with Kubernetes' default of 1.
     pub fn replicas(&self) -> u32 {
-        count(&self.spec()[if self.is_batch() { "parallelism" } else { "replicas" }]).unwrap_or(1)
+        count(self.spec().at(if self.is_batch() { "parallelism" } else { "replicas" })).unwrap_or(1)
     }
 
     /// A Job's `completions`, with Kubernetes' default: 1 if `parallelism` is not stated either.
     pub fn completions(&self) -> Option<u32> {
-        let defaulted = self.is_batch() && self.spec()["parallelism"].is_null();
-        count(&self.spec()["completions"]).or(defaulted.then_some(1))
+        let defaulted = self.is_batch() && self.spec().at("parallelism").is_null();
+        count(self.spec().at("completions")).or(defaulted.then_some(1))
     }
 
     /// How many different pods it stands for: its replicas, a Job's first wave, or every index of an Indexed Job.
@@ -139,22 +140,22 @@ impl Workload {
 
     /// Whether its pods are numbered: a StatefulSet's are, and an Indexed Job's.
     pub fn has_ordinals(&self) -> bool {
-        self.kind == WorkloadKind::StatefulSet || (self.is_batch() && self.spec()["completionMode"] == "Indexed")
+        self.kind == WorkloadKind::StatefulSet || (self.is_batch() && self.spec().at("completionMode") == "Indexed")
     }
 
     /// The ordinal of its first pod.
     pub fn first_ordinal(&self) -> u32 {
-        count(&self.spec()["ordinals"]["start"]).unwrap_or(0)
+        count(self.spec().at("ordinals").at("start")).unwrap_or(0)
     }
 
     /// A StatefulSet's `volumeClaimTemplates`.
     pub fn claim_templates(&self) -> &[Value] {
-        list(&self.spec()["volumeClaimTemplates"])
+        list(self.spec().at("volumeClaimTemplates"))
     }
 
     /// Whether its selector reads this label.
     pub fn selects_by(&self, label: &str) -> bool {
-        let selector = &self.spec()["selector"];
+        let selector = self.spec().at("selector");
         !selector["matchLabels"][label].is_null()
             || list(&selector["matchExpressions"]).iter().any(|expression| expression["key"] == label)
     }

@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 use super::text;
 use super::{Edit, Patch, Path, Step};
+use crate::lookup::{self, Lookup};
 
 /// An edit that does not fit the object.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -61,7 +62,7 @@ impl Operations {
         match (node, step) {
             (Value::Object(map), Step::Key(key)) => {
                 push_key(pointer, key);
-                match map.get_mut(key.as_ref()).filter(|child| !child.is_null()) {
+                match lookup::get_mut(map, key).filter(|child| !child.is_null()) {
                     Some(_) if removes_here => {
                         self.record("remove", pointer, None)?;
                         map.remove(key.as_ref());
@@ -178,8 +179,8 @@ fn build(rest: &[Step], edit: Edit) -> Result<Option<Value>, &'static str> {
 fn find(list: &[Value], entry: &Value, identity: Option<&str>) -> Option<usize> {
     match identity {
         Some(field) => {
-            let wanted = &entry[field];
-            list.iter().position(|other| other[field] == *wanted)
+            let wanted = entry.at(field);
+            list.iter().position(|other| other.at(field) == wanted)
         }
         None => list.iter().position(|other| other == entry),
     }

@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde_json::Value;
 
+use crate::lookup::Lookup;
+
 /// Builds a [`Path`] from keys, indexes and [`named`] list entries.
 ///
 /// ```
@@ -86,7 +88,7 @@ impl Step {
         match self {
             Self::Key(_) => None,
             Self::Index(index) => (*index < list.len()).then_some(*index),
-            Self::Named(name) => list.iter().position(|entry| entry["name"] == **name),
+            Self::Named(name) => list.iter().position(|entry| entry.at("name") == name),
         }
     }
 }

@@ -3,4 +3,5 @@
 pub mod decode;
 pub mod names;
 pub mod quantity;
+pub mod requests;
 pub mod selector;

@@ -1,7 +1,5 @@
 //! Gives volumes that ask their sidecars.
 
-use std::collections::BTreeSet;
-
 use podsmith_api::{Pod, Refusal, Reply, named, path};
 use serde_json::{Value, json};
 
@@ -36,7 +34,7 @@ pub fn inject(
             if earlier == 0 {
                 let field = path!["spec", "volumes", named(volume.name)];
                 reply.patch.remove(field.child("csi"));
-                reply.patch.set(field.child("emptyDir"), new.volume()["emptyDir"].take());
+                reply.patch.set(field.child("emptyDir"), views::empty_dir());
             } else {
                 volumes.push(new.volume());
             }
@@ -68,16 +66,18 @@ pub fn inject(
 
 /// Where the pod already uses a name that podsmith is about to add.
 pub fn clashes(pod: Pod<'_>, containers: &[Value], volumes: &[Value]) -> Vec<Refusal> {
-    fn names(entries: &[Value]) -> BTreeSet<&str> {
-        entries.iter().filter_map(|entry| entry["name"].as_str()).collect()
+    fn names(entries: &[Value]) -> impl Fn(&str) -> bool {
+        let mut names: Vec<_> = entries.iter().filter_map(|entry| entry["name"].as_str()).collect();
+        names.sort_unstable();
+        move |name| names.binary_search(&name).is_ok()
     }
-    let (containers, volumes) = (names(containers), names(volumes));
+    let (is_container, is_volume) = (names(containers), names(volumes));
     let taken = |field| Refusal::new(field, "podsmith needs this name for a FUSE volume", "choose another name");
-    let own_containers = pod.all_containers().filter(|container| containers.contains(container.name()));
+    let own_containers = pod.all_containers().filter(|container| is_container(container.name()));
     let own_volumes = pod.volumes().iter().filter_map(|volume| volume["name"].as_str());
-    let own_volumes = own_volumes.filter(|name| volumes.contains(name));
+    let own_volumes = own_volumes.filter(|name| is_volume(name));
     (own_containers.map(|container| taken(container.path().child("name"))))
         .chain(own_volumes.map(|name| taken(path!["spec", "volumes", named(name), "name"])))
-        .chain(mounts(pod).filter(|mount| volumes.contains(mount.volume())).map(Mount::trespass))
+        .chain(mounts(pod).filter(|mount| is_volume(mount.volume())).map(Mount::trespass))
         .collect()
 }

@@ -23,10 +23,8 @@ impl NewView {
         Ok(Self { view, env: sub_path.env })
     }
 
-    /// In memory, because the kubelet then unmounts the volume before it deletes anything, which fails while
-    /// something is mounted inside. It would delete a volume on disk straight through a mount.
     pub fn volume(&self) -> Value {
-        json!({"name": self.view.name, "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}})
+        json!({"name": self.view.name, "emptyDir": empty_dir()})
     }
 
     pub fn sidecar_mount(&self) -> Value {
@@ -44,6 +42,12 @@ impl NewView {
             json!({"name": name, "mountPath": format!("/podsmith-fuse/held/{name}"), "subPath": SLOT, "readOnly": true}),
         ]
     }
+}
+
+/// In memory, because the kubelet then unmounts the volume before it deletes anything, which fails while something is
+/// mounted inside. It would delete a volume on disk straight through a mount.
+pub fn empty_dir() -> Value {
+    json!({"medium": "Memory", "sizeLimit": "1Mi"})
 }
 
 pub fn name(volume: &str, earlier: usize) -> String {

@@ -6,7 +6,7 @@ mod volcano;
 
 use std::collections::BTreeMap;
 
-use podsmith_api::{Cached, Key, Patch, Source};
+use podsmith_api::{Cached, Key, Patch, Requests, Source};
 use serde_json::Value;
 
 pub use coscheduling::Coscheduling;
@@ -14,7 +14,6 @@ pub use fluence::{Fluence, OBSOLETE_GROUP_LABEL};
 pub use volcano::Volcano;
 
 use crate::cache::Group;
-use crate::size::Requests;
 
 /// Every backend.
 pub static ALL: [&dyn Backend; 3] = [&Coscheduling, &Fluence, &Volcano];

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use podsmith_api::cluster::sources::RUNTIME_CLASSES;
-use podsmith_api::{Cluster, Error, Owner, Pod, Result, Shape, Workload, WorkloadKind};
+use podsmith_api::{Cluster, Error, Owner, Pod, Requests, Result, Shape, Workload, WorkloadKind};
 
 use super::roster::{Maker, Roster};
 use crate::cache::Member;
-use crate::size::{Demand, Requests};
+use crate::size::Demand;
 
 /// The least that `count` of the gang's pods request.
 pub fn least_total(roster: &Roster<'_>, count: u32, cluster: Cluster<'_>) -> Result<Requests> {

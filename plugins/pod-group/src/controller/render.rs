@@ -1,13 +1,12 @@
 //! A plan as JSON: a new group, or the changes to a stored one.
 
-use podsmith_api::Resource;
+use podsmith_api::{Requests, Resource};
 use podsmith_control::Subject;
 use serde_json::{Map, Value, json};
 
 use super::plan::Plan;
 use crate::cache::Group;
 use crate::keys::{MANAGED_BY, PODSMITH, REQUESTED_QUEUE, STATED_MEMBERS, SUCCEEDED_MEMBERS};
-use crate::size::Requests;
 
 pub fn new_group(resource: Resource, name: &str, plan: &Plan) -> Value {
     json!({

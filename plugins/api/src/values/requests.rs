@@ -1,9 +1,8 @@
 //! What pods request, by the rules of Kubernetes' scheduler.
 
-use std::collections::BTreeSet;
-
-use podsmith_api::{Pod, Quantity};
 use serde_json::Value;
+
+use crate::{Pod, Quantity};
 
 /// Amounts by resource name, sorted.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -12,6 +11,17 @@ pub struct Requests(Vec<(Box<str>, Quantity)>);
 impl Requests {
     /// A pod's effective requests, with `spec.overhead`.
     pub fn of_pod(pod: Pod<'_>) -> Self {
+        let (mut requests, whole) = (Self::of_containers(pod), &pod.spec()["resources"]);
+        // A pod-level request replaces the containers'. Where neither states one, the pod-level limit stands in.
+        requests.combine(&Self::from_json(&whole["limits"]), |request, _| request);
+        requests.combine(&Self::from_json(&whole["requests"]), |_, request| request);
+        requests.add(&Self::from_json(&pod.spec()["overhead"]));
+        requests.0.shrink_to_fit();
+        requests
+    }
+
+    /// The most that a pod's containers request at any one time.
+    pub fn of_containers(pod: Pod<'_>) -> Self {
         let (mut running, mut starting) = (Self::default(), Self::default());
         for container in pod.all_containers() {
             let resources = &container.json()["resources"];
@@ -27,23 +37,13 @@ impl Requests {
             }
         }
         running.combine(&starting, Quantity::max);
-
-        // A pod-level request replaces the containers'. Where neither states one, the pod-level limit stands in.
-        let whole = &pod.spec()["resources"];
-        running.combine(&Self::from_json(&whole["limits"]), |request, _| request);
-        running.combine(&Self::from_json(&whole["requests"]), |_, request| request);
-        running.add(&Self::from_json(&pod.spec()["overhead"]));
-        running.0.shrink_to_fit();
         running
     }
 
     /// From a map of quantities. What is not a quantity is left out; the API server refuses it.
     pub fn from_json(map: &Value) -> Self {
         let entries = map.as_object().into_iter().flatten();
-        let mut amounts: Vec<_> =
-            entries.filter_map(|(name, it)| Some((name.as_str().into(), Quantity::from_json(it).ok()?))).collect();
-        amounts.sort();
-        Self(amounts)
+        entries.filter_map(|(name, it)| Some((name.as_str(), Quantity::from_json(it).ok()?))).collect()
     }
 
     /// A map of quantities, or `null` if there are none.
@@ -52,6 +52,7 @@ impl Requests {
         if self.0.is_empty() { Value::Null } else { entries.collect() }
     }
 
+    /// Adds the other's amounts.
     pub fn add(&mut self, other: &Self) {
         self.combine(other, |ours, theirs| ours + theirs);
     }
@@ -60,14 +61,20 @@ impl Requests {
     #[must_use]
     pub fn least(mut self, other: &Self) -> Self {
         self.0.retain_mut(|(name, amount)| {
-            *amount = other.get(name).min(*amount);
+            *amount = other.get(name).unwrap_or_default().min(*amount);
             !amount.is_zero()
         });
         self
     }
 
-    fn get(&self, name: &str) -> Quantity {
-        self.0.iter().find(|(known, _)| **known == *name).map(|(_, amount)| *amount).unwrap_or_default()
+    /// Each resource and its amount, by name.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, Quantity)> {
+        self.0.iter().map(|(name, amount)| (&**name, *amount))
+    }
+
+    /// The amount of one resource.
+    pub fn get(&self, name: &str) -> Option<Quantity> {
+        self.iter().find(|(known, _)| *known == name).map(|(_, amount)| amount)
     }
 
     /// Takes in the other's amounts, through `both` where each has the resource.
@@ -81,41 +88,13 @@ impl Requests {
     }
 }
 
-/// The pods that one member of a gang may bring.
-#[derive(Debug, Clone, Default)]
-pub struct Demand {
-    /// Each kind of pod, and how many there are of it.
-    pub shapes: Vec<(Requests, u32)>,
-    /// How many of them are there at once.
-    pub at_once: u32,
-}
-
-impl Demand {
-    /// The least that any `count` of these members' pods request together. A scheduler holds back a group whose
-    /// `minResources` do not fit, so anything more could stop a gang that has room.
-    pub fn least_total(demands: &[Self], count: u32) -> Requests {
-        let shapes = demands.iter().flat_map(|demand| &demand.shapes);
-        let names: BTreeSet<_> = shapes.flat_map(|(requests, _)| &requests.0).map(|(name, _)| name).collect();
-        let total = |name: &str| {
-            let offered = demands.iter().flat_map(|demand| {
-                smallest(demand.shapes.iter().map(|(requests, pods)| (requests.get(name), *pods)), demand.at_once)
-            });
-            smallest(offered, count).fold(Quantity::default(), |sum, (amount, pods)| sum + amount * pods)
-        };
-        let totals = names.into_iter().map(|name| (name.clone(), total(name)));
-        Requests(totals.filter(|(_, total)| !total.is_zero()).collect())
+/// From amounts of different resources.
+impl<'a> FromIterator<(&'a str, Quantity)> for Requests {
+    fn from_iter<I: IntoIterator<Item = (&'a str, Quantity)>>(amounts: I) -> Self {
+        let mut amounts: Vec<_> = amounts.into_iter().map(|(name, amount)| (name.into(), amount)).collect();
+        amounts.sort();
+        Self(amounts)
     }
-}
-
-/// The `count` pods that request least, from amounts and how many pods request each.
-fn smallest(amounts: impl Iterator<Item = (Quantity, u32)>, mut count: u32) -> impl Iterator<Item = (Quantity, u32)> {
-    let mut amounts: Vec<_> = amounts.collect();
-    amounts.sort();
-    amounts.into_iter().map(move |(amount, pods)| {
-        let taken = pods.min(count);
-        count -= taken;
-        (amount, taken)
-    })
 }
 
 #[cfg(test)]
@@ -175,22 +154,6 @@ mod tests {
         ];
         for (name, spec, expected) in rows {
             assert_eq!(Requests::of_pod(Pod::new(&json!({"spec": spec}))).to_json(), expected, "{name}");
-        }
-    }
-
-    #[test]
-    fn part_of_a_gang_needs_what_its_smallest_pods_request() {
-        let leader = Requests::from_json(&json!({"cpu": "4", "memory": "1Gi", "example.com/gpu": 1}));
-        let worker = Requests::from_json(&json!({"cpu": "1", "memory": "2Gi"}));
-        let member = |at_once| Demand { shapes: vec![(leader.clone(), 1), (worker.clone(), 2)], at_once };
-        let rows = [
-            ("all", vec![member(3)], 3, json!({"cpu": "6", "memory": "5Gi", "example.com/gpu": "1"})),
-            ("two of three", vec![member(3)], 2, json!({"cpu": "2", "memory": "3Gi"})),
-            ("members still to come add nothing", vec![member(1)], 5, json!({"cpu": "1", "memory": "1Gi"})),
-            ("two members", vec![member(1), member(2)], 3, json!({"cpu": "3", "memory": "4Gi"})),
-        ];
-        for (name, demands, count, expected) in rows {
-            assert_eq!(Demand::least_total(&demands, count).to_json(), expected, "{name}");
         }
     }
 }
