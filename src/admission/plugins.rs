@@ -10,8 +10,9 @@ use podsmith_api::{
 };
 use serde_json::Value;
 
+use super::pod_resources::PodResources;
 use super::verdict::{CORE, refusals_of};
-use super::{Chain, Link, Outcome, Verdict, pod_resources};
+use super::{Chain, Link, Outcome, Verdict};
 
 /// What the plugins are run over.
 #[derive(Clone, Copy)]
@@ -28,18 +29,29 @@ pub(super) struct Pass {
     pub thorough: bool,
     /// What plugins in audit mode would have refused, kept apart so that a workload can point them at its own fields.
     pub audited: Option<Vec<(&'static str, Refusal)>>,
+    resources: Option<PodResources>,
     next: usize,
 }
 
 impl Pass {
     pub fn new(object: Value, explain: bool) -> Self {
-        Self { object, verdict: Verdict { explain, ..Verdict::default() }, thorough: false, audited: None, next: 0 }
+        Self {
+            object,
+            verdict: Verdict { explain, ..Verdict::default() },
+            thorough: false,
+            audited: None,
+            resources: None,
+            next: 0,
+        }
     }
 
     /// Runs the plugins that have not run yet. An error is a miss or the core's own; a plugin's is in the verdict.
     pub fn run(&mut self, chain: &Chain, subject: Subject<'_>, call: Call<'_>) -> Result<()> {
         if self.next == 0 && !self.thorough {
             chain.keys.check(Object::new(&self.object), &Path::default(), &mut self.verdict);
+        }
+        if self.next == 0 && matches!(subject, Subject::Pod(_)) {
+            self.resources = PodResources::of(Pod::new(&self.object));
         }
         for link in chain.links().skip(self.next) {
             if !self.verdict.is_allowed() && !self.thorough {
@@ -113,10 +125,14 @@ impl Pass {
             return Ok(Outcome::Unchanged);
         }
         let mut fields: Vec<_> = patch.fields().map(Path::to_string).collect();
-        let changed = Operations::default().apply(patch, &mut self.object.clone());
-        if !changed.map_err(|error| Error::Failed(error.to_string()))? {
+        let (mut result, mut room) = (self.object.clone(), Patch::default());
+        if !Operations::default().apply(patch, &mut result).map_err(|error| Error::Failed(error.to_string()))? {
             return Ok(Outcome::Unchanged);
         }
+        for warning in self.resources.iter().flat_map(|it| it.make_room(Pod::new(&result), &mut room)) {
+            self.verdict.warn(plugin, format_args!("audit: would warn: {warning}"));
+        }
+        fields.extend(room.fields().map(Path::to_string));
         fields.dedup();
         if fields.len() > MOST_FIELDS {
             fields.truncate(MOST_FIELDS);
@@ -144,7 +160,7 @@ impl Pass {
     /// The core's own changes to a pod that plugins have changed.
     fn conclude(&mut self, chain: &Chain) -> Result<()> {
         let mut patch = Patch::default();
-        for warning in pod_resources::make_room(Pod::new(&self.object), &mut patch) {
+        for warning in self.resources.iter().flat_map(|it| it.make_room(Pod::new(&self.object), &mut patch)) {
             self.verdict.warn(CORE, warning);
         }
         self.sign(chain, &mut patch);

@@ -2,25 +2,36 @@
 
 use podsmith_api::{Patch, Pod, Requests, path};
 
-/// Raises each pod-level request that the containers now exceed, which the API server would refuse. Often nobody wrote
-/// it: the API server fills it in from the containers before it calls podsmith. Returns a warning for each limit that
-/// stands in the way, since a limit is its author's to raise.
-pub(super) fn make_room(pod: Pod<'_>, patch: &mut Patch) -> Vec<String> {
-    let whole = &pod.spec()["resources"];
-    if whole.is_null() {
-        return Vec::new();
+/// What the containers of a pod with `spec.resources` requested before a change.
+pub(super) struct PodResources {
+    before: Requests,
+}
+
+impl PodResources {
+    pub fn of(pod: Pod<'_>) -> Option<Self> {
+        pod.spec()["resources"].is_object().then(|| Self { before: Requests::of_containers(pod) })
     }
-    let (requests, limits) = (Requests::from_json(&whole["requests"]), Requests::from_json(&whole["limits"]));
-    let mut warnings = Vec::new();
-    for (resource, needed) in Requests::of_containers(pod).iter() {
-        if let Some(limit) = limits.get(resource).filter(|limit| *limit < needed) {
-            warnings.push(format!(
-                "spec.resources.limits.{resource} is {limit}, but with podsmith's changes the containers request \
-                 {needed}, so the pod will be refused; raise it"
-            ));
-        } else if requests.get(resource).is_some_and(|request| request < needed) {
-            patch.set(path!["spec", "resources", "requests", resource.to_owned()], needed.to_string());
+
+    /// Raises each pod-level request that the containers have outgrown, which the API server would refuse. Often nobody
+    /// wrote it: the API server fills it in from the containers before it calls podsmith. Returns a warning for each
+    /// limit that they have outgrown, since a limit is its author's to raise.
+    pub fn make_room(&self, changed: Pod<'_>, patch: &mut Patch) -> Vec<String> {
+        let stated = |map| Requests::from_json(&changed.spec()["resources"][map]);
+        let (requests, limits, mut warnings) = (stated("requests"), stated("limits"), Vec::new());
+        for (resource, needed) in Requests::of_containers(changed).iter() {
+            // An amount that was too low already is the author's mistake, and the API server names it.
+            let before = self.before.get(resource).unwrap_or_default();
+            let outgrown =
+                |amounts: &Requests| amounts.get(resource).filter(|amount| (before..needed).contains(amount));
+            if let Some(limit) = outgrown(&limits) {
+                warnings.push(format!(
+                    "spec.resources.limits.{resource} is {limit}, but with podsmith's changes the containers request \
+                     {needed}, so the pod will be refused; raise it"
+                ));
+            } else if outgrown(&requests).is_some() {
+                patch.set(path!["spec", "resources", "requests", resource.to_owned()], needed.to_string());
+            }
         }
+        warnings
     }
-    warnings
 }

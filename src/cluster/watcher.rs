@@ -11,7 +11,7 @@ use podsmith_api::Resource;
 use podsmith_control::Client;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tokio::sync::Notify;
 
 /// Small enough that a page of large objects does not show in the process's memory.
@@ -104,11 +104,11 @@ impl State {
             let events = self.events.get_or_insert_with(|| start(&self.client, &self.scope));
             let event = match events.next().await {
                 Some(Ok(watcher::Event::Init)) => return Event::Listing,
-                Some(Ok(watcher::Event::InitDone)) => Event::Listed,
+                Some(Ok(watcher::Event::InitDone)) => Some(Event::Listed),
                 Some(Ok(watcher::Event::Apply(raw) | watcher::Event::InitApply(raw))) => {
-                    Event::Present(raw.parse(self.scope.resource))
+                    raw.parse(self.scope.resource).map(Event::Present)
                 }
-                Some(Ok(watcher::Event::Delete(raw))) => Event::Gone(raw.parse(self.scope.resource)),
+                Some(Ok(watcher::Event::Delete(raw))) => raw.parse(self.scope.resource).map(Event::Gone),
                 Some(Err(error)) => match self.fail(&error) {
                     Some(event) => return event,
                     None => continue,
@@ -119,6 +119,7 @@ impl State {
                 }
             };
             (self.failures, self.refused_since) = (0, None);
+            let Some(event) = event else { continue };
             self.has_listed |= matches!(event, Event::Listed);
             return event;
         }
@@ -169,14 +170,13 @@ struct Raw {
 }
 
 impl Raw {
-    fn parse(self, resource: Resource) -> Value {
-        let mut json: Value = serde_json::from_slice(&self.text).unwrap_or_default();
+    fn parse(self, resource: Resource) -> Option<Value> {
+        let skipped = |error: &_| tracing::warn!(%resource, name = self.meta.name, %error, "cannot read an object");
+        let mut object: Map<_, _> = serde_json::from_slice(&self.text).inspect_err(skipped).ok()?;
         // The items of a list do not state their type.
-        if let Some(object) = json.as_object_mut() {
-            object.insert("apiVersion".into(), resource.api_version().into());
-            object.insert("kind".into(), resource.kind.into());
-        }
-        json
+        object.insert("apiVersion".into(), resource.api_version().into());
+        object.insert("kind".into(), resource.kind.into());
+        Some(object.into())
     }
 }
 
@@ -248,7 +248,7 @@ mod tests {
             let WatchEvent::<Raw>::Added(raw) = serde_json::from_str(&line).unwrap() else { panic!("{line}") };
             assert_eq!(raw.meta.resource_version.as_deref(), Some("7"));
             let whole = json!({"apiVersion": "v1", "kind": "Pod", "metadata": pod["metadata"], "spec": pod["spec"]});
-            assert_eq!(raw.parse(POD), whole);
+            assert_eq!(raw.parse(POD), Some(whole));
         }
     }
 }

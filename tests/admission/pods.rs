@@ -96,7 +96,10 @@ fn a_pod_level_request_grows_with_what_plugins_add_since_1_34() {
     ] {
         let mut sent = merged(pod("p", asks), &format!("spec: {{resources: {resources}}}"));
         sent["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": "100m"}});
-        assert_eq!(namespace().dry_run(&sent)["spec"]["resources"]["requests"]["cpu"], expected, "{resources}");
+        let namespace = namespace();
+        let stored = namespace.dry_run(&sent);
+        assert_eq!(stored["spec"]["resources"]["requests"]["cpu"], expected, "{resources}");
+        assert_eq!(namespace.dry_run(&stored)["spec"], stored["spec"], "sent again");
     }
 }
 
@@ -110,4 +113,12 @@ fn a_pod_level_limit_with_no_room_for_a_sidecar_is_named_at_apply_since_1_34() {
     assert!(warnings.iter().any(says), "{warnings:?}");
     let pod = merged(tight["spec"]["template"].take(), "{apiVersion: v1, kind: Pod, metadata: {name: p}}");
     assert!(namespace.try_dry_run(&pod).unwrap_err().message.contains("spec.resources"));
+}
+
+#[test]
+fn a_pod_level_request_that_was_too_low_already_is_left_to_the_api_server_since_1_34() {
+    let mut sent = merged(pod("p", WITH_VOLUME), "spec: {resources: {requests: {cpu: 100m}}}");
+    sent["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": "8"}});
+    let refusal = namespace().try_dry_run(&sent).unwrap_err().message;
+    assert!(refusal.contains("spec.resources.requests[cpu]: Invalid value: \"100m\""), "{refusal}");
 }

@@ -62,6 +62,15 @@ fn a_fuse_volumes_memory_in_thousandths_is_refused() {
 }
 
 #[test]
+fn audit_mode_shows_a_pod_level_limit_that_a_template_would_outgrow() {
+    let list = "[{name: a, containers: [{name: b, resources: {requests: {cpu: 1}}}]}]";
+    let containers = "[{name: a, resources: {requests: {cpu: 1500m}}}, {name: b}]";
+    let set = with_instances(list, &format!("spec: {{resources: {{limits: {{cpu: 2}}}}, containers: {containers}}}"));
+    let said = said(&Offline::new("plugins: {instances: {mode: audit}}", Vec::new()).unwrap().admit(&set));
+    assert!(said.contains("audit: would warn: spec.resources.limits.cpu is 2") && said.contains("2500m"), "{said}");
+}
+
+#[test]
 fn a_trailing_slash_names_the_same_mount() {
     let template =
         "spec: {volumes: [{name: a}, {name: b}], containers: [{name: app, volumeMounts: [{name: a, mountPath: /d}]}]}";
