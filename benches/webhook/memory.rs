@@ -44,7 +44,7 @@ fn managed(table: &mut Table) {
     let cluster = stage::cluster(ControlPlane::builder());
     let podsmith = Podsmith::start(PODSMITH, &cluster, stage::options());
     let (namespace, empty) = (cluster.namespace_named("demo"), after_cold_starts(&podsmith).median());
-    let mut sets = 0;
+    let (mut sets, mut before) = (0, [(0, empty); 2]);
     for pods in MANAGED {
         while sets * 500 < pods {
             let list = "metadata: {annotations: {podsmith.dev/instances: '[{name: all, replicas: 500, args: [a]}]'}}";
@@ -56,15 +56,20 @@ fn managed(table: &mut Table) {
             let cached = || podsmith.metric("podsmith_cached_objects{kind=\"Pod\"") as usize;
             eventually_within(PATIENCE, "both plugins have cached its pods", || cached() >= 2 * sets * 500);
         }
-        let mut add = |when: &str| {
+        let add = |table: &mut Table, when: &str, before: &mut (usize, f64)| {
             let resident = settled(&podsmith, "VmRSS");
-            let each = format!("{:.2} KiB a pod", (resident - empty) * 1024.0 / pods as f64);
+            let since = |(fewer, less): (usize, f64)| (resident - less) * 1024.0 / (pods - fewer) as f64;
+            let mut each = format!("{:.2} KiB a pod", since((0, empty)));
+            if before.0 > 0 {
+                each += &format!("; {:.2} for each beyond {}", since(*before), before.0);
+            }
+            *before = (pods, resident);
             table.add(&format!("Resident memory, {pods} managed pods, {when}"), &resident.into(), "MiB", &each);
         };
-        add("as admitted");
+        add(table, "as admitted", &mut before[0]);
         podsmith.terminate();
         podsmith.restart();
-        add("after a restart");
+        add(table, "after a restart", &mut before[1]);
     }
 }
 

@@ -16,6 +16,7 @@ use anstream::eprintln;
 use anstyle::{AnsiColor, Style};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use podsmith_api::{Environment, names};
+use podsmith_fuse_sidecar::helper;
 
 use crate::config::{Loader, Registry};
 
@@ -80,6 +81,11 @@ impl Installation {
 
 /// Runs the command that the process was given, with these plugins.
 pub fn main(registry: Registry) -> ExitCode {
+    let mut args = std::env::args_os().skip(1);
+    // Inside a pod's FUSE sidecar, the program is a plain process supervisor with no runtime and no threads.
+    if args.next().is_some_and(|command| command == helper::SUBCOMMAND) {
+        return helper::main(args.collect());
+    }
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
     let result = match Cli::parse().command {
         Command::Serve(serve) => serve.run(registry),

@@ -18,6 +18,7 @@ use anyhow::{Context, Result, bail};
 use clap::Parser;
 
 use crate::config::Readiness;
+pub use crate::layout::SUBCOMMAND;
 use crate::layout::{VIEWS, View};
 
 /// Files by which the helper's processes tell each other how far they are. The last two are in each view's volume.
