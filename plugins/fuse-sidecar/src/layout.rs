@@ -12,6 +12,7 @@ pub const LIBRARIES: &str = "/podsmith-fuse/helper/lib";
 pub const PROGRAM: &str = "/podsmith-fuse/helper/podsmith";
 /// Runs the helper in any image, whichever libc that has.
 pub const HELPER_COMMAND: [&str; 5] = [LOADER, "--library-path", LIBRARIES, PROGRAM, SUBCOMMAND];
+/// The first argument that makes the program the helper.
 pub const SUBCOMMAND: &str = "fuse-helper";
 
 /// Lasts for one run of the daemon, and is seen by its container alone.
