@@ -14,6 +14,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::room::Room;
 use super::routes::Rejection;
+use crate::admission::review::parsed_bytes;
 
 /// An object is at most 3 MiB, and an update carries two.
 const LARGEST: usize = 8 << 20;
@@ -21,8 +22,8 @@ const LARGEST: usize = 8 << 20;
 const SMALL: usize = 64 << 10;
 /// What larger bodies may hold between them.
 const LARGE_TOTAL: usize = 64 << 20;
-/// Parsed and copied, a body can take 200 times its size. A larger one than this goes alone.
-const LARGE_PARSED: u32 = 1 << 20;
+/// What they may take once parsed. The check of a workload holds up to five such copies. A larger one goes alone.
+const LARGE_PARSED: u32 = 32 << 20;
 const MOST_ARRIVING: usize = 1024;
 
 pub struct Bodies {
@@ -59,7 +60,7 @@ impl Bodies {
         if body.len() <= SMALL {
             return Ok(None);
         }
-        let size = u32::try_from(body.len()).unwrap_or(u32::MAX).min(LARGE_PARSED);
+        let size = u32::try_from(parsed_bytes(body)).unwrap_or(u32::MAX).min(LARGE_PARSED);
         let turn = tokio::time::timeout_at(deadline.into(), self.large_parsed.acquire_many(size)).await;
         let busy = |_| Rejection(StatusCode::TOO_MANY_REQUESTS, "too many large bodies are waiting; try again".into());
         turn.map(Result::ok).map_err(busy)
@@ -141,4 +142,25 @@ fn too_large() -> Rejection {
 async fn discard(mut body: Body) {
     let to_the_end = async { while let Some(Ok(_)) = body.frame().await {} };
     tokio::time::timeout(Duration::from_millis(500), to_the_end).await.ok();
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn large_bodies_take_turns_by_what_they_cost_once_parsed_and_small_ones_never_wait() {
+        let (bodies, later) = (Bodies::default(), Instant::now() + Duration::from_secs(3600));
+        let turn = |body: &str| bodies.turn_to_parse(body.as_bytes(), later).now_or_never().and_then(Result::ok);
+        let dense = format!("[{}]", vec![r#"{"a":1}"#; 30_000].join(","));
+        let text = format!("{:?}", "a".repeat(dense.len()));
+
+        let first = turn(&dense).expect("a turn");
+        assert!(turn(&dense).is_none());
+        assert!(turn(&text).is_some() && turn("{}").is_some());
+        drop(first);
+        assert!(turn(&dense).is_some());
+    }
 }

@@ -122,7 +122,7 @@ impl Webhook {
         };
         let mut admission = Admission::new(&routing.chain, request, object);
         let run = podsmith_control::read(reader, routing.chain.as_ref(), |cluster| admission.advance(cluster));
-        let end = match self.waiting.see_out(AssertUnwindSafe(run).catch_unwind(), deadline).await {
+        let end = match self.waiting.see_out(AssertUnwindSafe(run).catch_unwind(), body, deadline).await {
             Ok(Ok(end)) => end,
             Ok(Err(_)) => Err(Error::Failed("podsmith panicked; its log has the cause".into())),
             Err(cause) => Err(Error::Failed(format!("podsmith gave up, because {cause}; try again"))),

@@ -21,6 +21,8 @@ fn a_body_that_is_not_a_review() {
     let deep =
         review("request: {object: {spec: DEEP}}").replace("\"DEEP\"", &("[".repeat(100_000) + &"]".repeat(100_000)));
     let wide = review("request: {object: {spec: [WIDE]}}").replace("\"WIDE\"", &["{\"a\":0}"; 130_000].join(","));
+    let dense =
+        review("request: {object: {spec: [DENSE]}}").replace("\"DENSE\"", &[r#"{"a":{"a":0}}"#; 31_000].join(","));
     let rows = [
         (Vec::new(), "not valid JSON"),
         (b"{\"request\": ".to_vec(), "not valid JSON"),
@@ -37,6 +39,7 @@ fn a_body_that_is_not_a_review() {
         (review("request: {object: {spec: BROKEN}}").replace("\"BROKEN\"", "{\"a\": [1,]}").into(), "not valid JSON"),
         (deep.into(), "nested too deeply"),
         (wide.into(), "too many values; the limit is 120000"),
+        (dense.into(), "too many maps; the limit is 60000"),
     ];
     for protocol in PROTOCOLS {
         for (body, cause) in &rows {

@@ -193,21 +193,6 @@ fn after_flat_list(text: &str) -> Option<&str> {
     text.get(end + 1..).filter(|_| !in_string && !has_other_escape)
 }
 
-/// About how many values a text has, found without parsing it.
-pub fn count_values(json: &[u8]) -> usize {
-    let (mut values, mut in_string, mut escaped) = (0, false, false);
-    for byte in json {
-        match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = in_string,
-            b'"' => in_string = !in_string,
-            b'[' | b'{' | b',' if !in_string => values += 1,
-            _ => {}
-        }
-    }
-    values
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

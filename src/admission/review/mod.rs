@@ -3,6 +3,7 @@
 mod answer;
 mod json;
 mod object;
+mod size;
 
 use std::borrow::Cow;
 
@@ -12,10 +13,9 @@ use super::Verdict;
 use json::{Cursor, Read};
 use object::Trimmed;
 pub(super) use object::read_spec;
+pub(crate) use size::parsed_bytes;
 
 const VERSIONS: [&str; 2] = ["admission.k8s.io/v1", "admission.k8s.io/v1beta1"];
-/// Keeps the densest review within the chart's memory limit. An update with 1,500 variables has about a quarter as many.
-const MOST_VALUES: usize = 120_000;
 
 /// A body that is not an AdmissionReview.
 #[derive(Debug, thiserror::Error)]
@@ -78,9 +78,7 @@ impl<'a> Kind<'a> {
 impl<'a> Review<'a> {
     /// Parses a request's body. If the object is known to ask for a plugin, no part of it is put off.
     pub fn parse(body: &'a [u8], asks: bool) -> Result<Self, BadReview> {
-        if body.len() > MOST_VALUES && json::count_values(body) > MOST_VALUES {
-            return Err(BadReview(format!("the body has too many values; the limit is {MOST_VALUES}")));
-        }
+        size::check(body)?;
         let text = std::str::from_utf8(body).map_err(|error| BadReview(format!("the body is not UTF-8: {error}")))?;
         let (mut api_version, mut request) = (Cow::default(), None);
         json::read(text, |cursor| {

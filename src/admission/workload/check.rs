@@ -56,8 +56,8 @@ fn find_mistakes(
     preview_call: Call<'_>,
     pass: &mut Pass,
 ) -> Result<()> {
-    let written = in_namespace(kind, &pass.object, call.namespace);
-    let owner = Owner::previewing(Arc::new(with_audited_copies(chain, &written)));
+    let written = Arc::new(in_namespace(kind, &pass.object, call.namespace));
+    let owner = Owner::previewing(with_audited_copies(chain, &written));
     pass.audited = Some(Vec::new());
 
     for link in chain.links().filter(|link| link.blocked.is_none()) {
@@ -118,17 +118,20 @@ fn absorb(pod: Pass, template: &Path, workload: &mut Pass) {
 }
 
 /// Plugins in audit mode get no copies, but have to be shown the pods that they would then see.
-fn with_audited_copies(chain: &Chain, workload: &Workload) -> Workload {
+fn with_audited_copies(chain: &Chain, workload: &Arc<Workload>) -> Arc<Workload> {
     let mut patch = Patch::default();
     for known in chain.keys.iter().filter(|known| known.enabled && !known.enforced && is_copied(&known.key, workload)) {
         if let Some(value) = stated(workload, &known.key) {
             patch.set_if_absent(workload.kind().template_path().join(&known.key.field()), value);
         }
     }
+    if patch.is_empty() {
+        return Arc::clone(workload);
+    }
     let mut json = workload.object().json().clone();
     // A template too broken to take a label is previewed as it is.
     Operations::default().apply(patch, &mut json).ok();
-    Workload::new(workload.kind(), json)
+    Arc::new(Workload::new(workload.kind(), json))
 }
 
 /// Points a refusal of a label or an annotation at where the user wrote it.

@@ -38,12 +38,15 @@ pub(super) fn admit(
         patch.set_key(&ADOPTED, "true");
         marked.apply(CORE, patch)?;
     }
+    let (has_parent, template_labels) = (sent.has_parent(), labels().find(sent.template().json()).cloned());
+    // The check makes copies of its own, and a workload can be large.
+    drop(sent);
     // Refusing what a Deployment or CronJob makes would wedge it, even the rollout that mends the mistake.
-    if !sent.has_parent() {
+    if !has_parent {
         check::check(chain, kind, old.as_ref(), call, &mut marked)?;
     }
     if is_new_job && request.defaulted {
-        keep_default_labels(&sent, &mut marked)?;
+        keep_default_labels(template_labels.as_ref(), &mut marked)?;
     }
     *pass = marked;
     Ok(())
@@ -59,13 +62,15 @@ fn in_namespace(kind: WorkloadKind, object: &Value, namespace: &str) -> Workload
 
 /// A Job without labels shares its template's, and through that gets `job-name` and `controller-uid`. Any patch ends
 /// the sharing, unless it takes the labels away so that the API server defaults them again.
-fn keep_default_labels(sent: &Workload, marked: &mut Pass) -> Result<()> {
-    let labels: Path = path!["metadata", "labels"];
-    let shared = labels.find(sent.template().json());
-    if !marked.verdict.operations.is_empty() && shared.is_some() && shared == labels.find(&marked.object) {
+fn keep_default_labels(shared: Option<&Value>, marked: &mut Pass) -> Result<()> {
+    if !marked.verdict.operations.is_empty() && shared.is_some() && shared == labels().find(&marked.object) {
         let mut patch = Patch::default();
-        patch.remove(labels);
+        patch.remove(labels());
         marked.apply(CORE, patch)?;
     }
     Ok(())
+}
+
+fn labels() -> Path {
+    path!["metadata", "labels"]
 }
