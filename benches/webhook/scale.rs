@@ -4,6 +4,7 @@ use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use podsmith_testbed::manifest::{creation, merged};
 use podsmith_testbed::{ControlPlane, Podsmith, Protocol, Scratch, checkout_dir, memory_mib};
 use serde_json::{Value, json};
 
@@ -15,6 +16,7 @@ use crate::table::{Samples, Table};
 pub fn measure(table: &mut Table) {
     let folder = Scratch::create();
     large_pods(table, &folder);
+    densest_workload(table, &folder);
     for count in [1_000, 10_000] {
         manifests(table, &folder, count);
     }
@@ -44,6 +46,24 @@ fn enlarged(review: &Value, times: usize) -> Value {
     let env = review["request"]["object"]["spec"]["containers"][0]["env"].as_array_mut().expect("variables");
     env.extend((0..count).map(variable));
     review
+}
+
+/// Just within the limits on maps and on values, and refused, which has the old object checked too.
+fn densest_workload(table: &mut Table, folder: &Scratch) {
+    let nested = |wrap: fn(Value) -> Value| (0..100).fold(json!(1), |inner, _| wrap(inner));
+    let mut old = stage::plain_workload("dense");
+    let new = merged(old.clone(), "metadata: {labels: {podsmith.dev/executor: unknown}}");
+    old["spec"]["template"]["spec"]["maps"] = vec![nested(|inner| json!({"a": inner})); 595].into();
+    old["spec"]["template"]["spec"]["lists"] = vec![nested(|inner| json!([inner])); 580].into();
+    let mut review = merged(creation("demo", &new), "request: {operation: UPDATE}");
+    review["request"]["oldObject"] = old;
+
+    let podsmith = Podsmith::alone(PODSMITH, &["--config", &folder.write("config", stage::config()).to_string_lossy()]);
+    assert_eq!(podsmith.review(&review)["response"]["allowed"], false);
+    let (target, file) = (Target::of(&podsmith, "workloads"), folder.write("dense.json", review.to_string()));
+    let samples = Samples((0..rounds()).map(|_| target.cpu_per_request(Protocol::Http1, &file) / 1000.0).collect());
+    let peak = memory_mib(podsmith.pid(), "VmHWM").expect("a running podsmith");
+    table.add("CPU, the densest workload that the limits allow", &samples, "ms", &format!("peak {peak:.0} MiB"));
 }
 
 fn manifests(table: &mut Table, folder: &Scratch, count: usize) {
