@@ -56,7 +56,7 @@ fn managed(table: &mut Table) {
             let cached = || podsmith.metric("podsmith_cached_objects{kind=\"Pod\"") as usize;
             eventually_within(PATIENCE, "both plugins have cached its pods", || cached() >= 2 * sets * 500);
         }
-        let add = |table: &mut Table, when: &str, before: &mut (usize, f64)| {
+        let mut add = |when: &str, before: &mut (usize, f64)| {
             let resident = settled(&podsmith, "VmRSS");
             let since = |(fewer, less): (usize, f64)| (resident - less) * 1024.0 / (pods - fewer) as f64;
             let mut each = format!("{:.2} KiB a pod", since((0, empty)));
@@ -66,10 +66,10 @@ fn managed(table: &mut Table) {
             *before = (pods, resident);
             table.add(&format!("Resident memory, {pods} managed pods, {when}"), &resident.into(), "MiB", &each);
         };
-        add(table, "as admitted", &mut before[0]);
+        add("as admitted", &mut before[0]);
         podsmith.terminate();
         podsmith.restart();
-        add(table, "after a restart", &mut before[1]);
+        add("after a restart", &mut before[1]);
     }
 }
 
