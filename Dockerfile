@@ -5,7 +5,8 @@ COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target,sharing=locked \
     cargo build --release --locked --bin podsmith \
- && scripts/image-root target/release/podsmith /image
+ && scripts/build-fuse --locked \
+ && scripts/image-root target/release/podsmith target/fuse/podsmith-fuse /image
 
 FROM scratch
 COPY --from=build /image /

@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help run run-claims test test-node lint fmt generate image k8s-bin bench bench-gang soak fuzz
+.PHONY: help run run-claims test test-node lint fmt generate image k8s-bin bench bench-fuse bench-gang soak fuzz
 
 # Tests that replay other projects' files are marked as ignored, and run only when those files are there.
 SHARED := $(or $(PODSMITH_SHARED),../shared)
@@ -36,7 +36,7 @@ lint: ## Run rustfmt's check, shellcheck, ruff, mypy and clippy
 	scripts/lint-python
 	cargo clippy --workspace --all-targets --all-features -- -D warnings
 	@# --all-targets leaves out the programs that `cargo test` does not run.
-	cargo clippy --workspace --all-features --test 'node_*' -- -D warnings
+	cargo clippy --workspace --all-features --test 'node_*' --bench fuse -- -D warnings
 
 fmt: ## Format the Rust code
 	cargo fmt --all
@@ -46,7 +46,9 @@ generate: ## Write the files that follow from the code and the chart
 
 image: ## Build target/podsmith-image.tar, with no Docker engine; REGISTRY=... names it for that registry
 	cargo build --release --locked --bin podsmith
-	scripts/image '$(TARGET)/release/podsmith' '$(REGISTRY)/podsmith/podsmith:$(VERSION)' '$(TARGET)/podsmith-image.tar'
+	scripts/build-fuse --locked
+	scripts/image '$(TARGET)/release/podsmith' '$(TARGET)/fuse/podsmith-fuse' \
+	  '$(REGISTRY)/podsmith/podsmith:$(VERSION)' '$(TARGET)/podsmith-image.tar'
 
 bench: ## Measure CPU, latency and memory; PARTS=cpu picks some; PEER_URL and PEER_PID add another webhook
 	@scripts/k8s-bin >/dev/null
@@ -58,6 +60,9 @@ soak: ## Ten minutes of load through reloads, CA rotations and an API server res
 
 fuzz: ## Fuzz each parser for ten minutes; needs a C++ compiler
 	scripts/fuzz 600
+
+bench-fuse: ## Time a pod's start, recovery and deletion with a FUSE volume; needs what test-node needs
+	tests/node/run --bench
 
 bench-gang: ## Admit 1,000-pod gangs on a throwaway control plane, and count podsmith's API requests
 	@scripts/k8s-bin >/dev/null

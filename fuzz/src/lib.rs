@@ -5,14 +5,21 @@ use std::sync::LazyLock;
 use podsmith::admission::review::Review;
 use podsmith::offline::{Admitted, Offline};
 use podsmith_api::Quantity;
+use podsmith_fuse::protocol::Request;
 use serde_json::{Value, json};
 
 /// One of the targets.
 pub type Target = fn(&[u8]) -> bool;
 
 /// By the name of their folder in `seeds`.
-pub const TARGETS: [(&str, Target); 5] =
-    [("review", review), ("instances", instances), ("quantity", quantity), ("config", config), ("claim", claim)];
+pub const TARGETS: [(&str, Target); 6] = [
+    ("review", review),
+    ("instances", instances),
+    ("quantity", quantity),
+    ("config", config),
+    ("claim", claim),
+    ("fuse-request", fuse_request),
+];
 
 const CONFIG: &str = include_str!("../../manifests/examples/config.yaml");
 const CLAIMS_CONFIG: &str = include_str!("../../manifests/examples/claims/config.yaml");
@@ -77,6 +84,30 @@ fn claim(input: &[u8]) -> bool {
         check_with_pods(&offline, object);
     }
     objects.iter().filter(|object| podsmith_claims::check_claim(object).is_ok()).count() > 0
+}
+
+/// What a pod sends the privileged node plugin. None of its text may reach the kernel or a path unchecked.
+fn fuse_request(input: &[u8]) -> bool {
+    const NOSUID_AND_NODEV: u32 = 0x6;
+    // RDONLY, NOSUID, NODEV, NOEXEC, SYNCHRONOUS, DIRSYNC, NOATIME and NODIRATIME.
+    const ALLOWED: u32 = 0xc9f;
+    let is_plain =
+        |text: &str| text.len() < 64 && text.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it));
+    match Request::parse(input) {
+        Err(_) => return false,
+        Ok(Request::Unmount) => {}
+        Ok(Request::Publish { view }) => assert!(is_plain(&view) && !view.is_empty() && !view.contains('.')),
+        Ok(Request::Mount { options }) => {
+            let (flags, file_system_type) = (options.flags().bits(), options.file_system_type());
+            assert_eq!([flags & NOSUID_AND_NODEV, flags & !ALLOWED], [NOSUID_AND_NODEV, 0]);
+            assert!(is_plain(&file_system_type) && file_system_type.split('.').next() == Some("fuse"));
+            for option in options.kernel_options().split(',') {
+                let is_max_read = option.strip_prefix("max_read=").is_some_and(|bytes| bytes.parse::<u32>().is_ok());
+                assert!(is_max_read || ["allow_other", "default_permissions"].contains(&option), "{option}");
+            }
+        }
+    }
+    true
 }
 
 fn check_with_pods(offline: &Offline, object: &Value) -> bool {

@@ -2,7 +2,7 @@ apiVersion: v2
 name: podsmith
 description: A Kubernetes mutating admission webhook that runs a chain of plugins
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: ">=1.30.0-0"
 keywords: [admission, webhook, gang-scheduling, runtime-class, fuse]

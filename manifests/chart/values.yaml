@@ -85,6 +85,24 @@ log:
 extraArgs: []
 extraEnv: []
 
+# The DaemonSet that mounts FUSE volumes. It is privileged, and has no API token.
+nodePlugin:
+  # true, false, or auto: whenever the config has a FUSE profile. A pod that has a FUSE volume cannot finish
+  # terminating without it.
+  enabled: auto
+  # It has to exist, allow privileged pods, and hold the imagePullSecrets.
+  namespace: kube-system
+  # The kubelet's --root-dir.
+  kubeletDir: /var/lib/kubelet
+  priorityClassName: system-node-critical
+  resources:
+    requests: {cpu: 10m, memory: 16Mi}
+    limits: {memory: 128Mi}
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations:
+    - operator: Exists
+
 # Jobs that run `podsmith uninstall`. Turn them off for a tool that would apply Helm's hooks as ordinary objects.
 uninstallHooks:
   enabled: true

@@ -1,3 +1,3 @@
-# Makes `images` change PODSMITH_IMAGE too, which is where FUSE sidecars take their helper from.
+# Makes `images` change PODSMITH_IMAGE too, which plugins may add to pods.
 images:
   - {kind: Deployment, path: "spec/template/spec/containers[]/env[]/value"}

@@ -13,7 +13,7 @@ metadata:
   name: podsmith
   labels:
     app.kubernetes.io/name: podsmith
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 value: 1000000000
 description: For podsmith's replicas, which other pods wait for.
 ---
@@ -24,7 +24,7 @@ metadata:
   namespace: "podsmith-system"
   labels:
     app.kubernetes.io/name: podsmith
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -40,7 +40,7 @@ metadata:
   namespace: "podsmith-system"
   labels:
     app.kubernetes.io/name: podsmith
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -48,7 +48,7 @@ metadata:
   name: podsmith-registration
   labels:
     app.kubernetes.io/name: podsmith
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   # Whoever can write a webhook can change any object, so this right is as strong as an administrator's.
   - apiGroups: [admissionregistration.k8s.io]
@@ -62,7 +62,7 @@ metadata:
   name: podsmith
   labels:
     app.kubernetes.io/name: podsmith
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: ["apps"], resources: [daemonsets], verbs: [get]} # core
   - {apiGroups: ["apps"], resources: [deployments], verbs: [get, list, watch, patch]} # core
@@ -70,6 +70,7 @@ rules:
   - {apiGroups: ["apps"], resources: [statefulsets], verbs: [get, list, watch, patch]} # core
   - {apiGroups: ["batch"], resources: [cronjobs], verbs: [get, list, watch, patch]} # core
   - {apiGroups: ["batch"], resources: [jobs], verbs: [get, list, watch, patch]} # core
+  - {apiGroups: [""], resources: [limitranges], verbs: [get, list, watch]} # fuse-sidecar
   - {apiGroups: [""], resources: [events], verbs: [get, create, patch]} # instances
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, create, patch]} # instances
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch]} # instances
@@ -97,7 +98,7 @@ metadata:
   name: podsmith-registration
   labels:
     app.kubernetes.io/name: podsmith
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podsmith-registration}
 subjects:
   - {kind: ServiceAccount, name: podsmith, namespace: "podsmith-system"}
@@ -108,7 +109,7 @@ metadata:
   name: podsmith
   labels:
     app.kubernetes.io/name: podsmith
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podsmith}
 subjects:
   - {kind: ServiceAccount, name: podsmith, namespace: "podsmith-system"}
@@ -120,7 +121,7 @@ metadata:
   namespace: "podsmith-system"
   labels:
     app.kubernetes.io/name: podsmith
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [podsmith], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [podsmith-last-good], verbs: [get, create, patch]}
@@ -137,7 +138,7 @@ metadata:
   namespace: "podsmith-system"
   labels:
     app.kubernetes.io/name: podsmith
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podsmith}
 subjects:
   - {kind: ServiceAccount, name: podsmith, namespace: "podsmith-system"}
@@ -149,7 +150,7 @@ metadata:
   namespace: "podsmith-system"
   labels:
     app.kubernetes.io/name: podsmith
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   selector:
     app.kubernetes.io/name: podsmith
@@ -165,7 +166,7 @@ metadata:
   namespace: "podsmith-system"
   labels:
     app.kubernetes.io/name: podsmith
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 2
   revisionHistoryLimit: 3
@@ -182,7 +183,7 @@ spec:
       labels:
         app.kubernetes.io/component: server
         app.kubernetes.io/name: podsmith
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
         sidecar.istio.io/inject: "false"
       annotations:
         linkerd.io/inject: disabled
@@ -226,14 +227,14 @@ spec:
             - --ops-listen=0.0.0.0:8080
             - --log-format=json
             - --log-level=info
-          image: "registry.example/podsmith/podsmith:0.1.0"
+          image: "registry.example/podsmith/podsmith:0.2.0"
           imagePullPolicy: IfNotPresent
           env:
             - name: POD_NAMESPACE
               valueFrom:
                 fieldRef: {apiVersion: v1, fieldPath: metadata.namespace}
             - name: PODSMITH_IMAGE
-              value: "registry.example/podsmith/podsmith:0.1.0"
+              value: "registry.example/podsmith/podsmith:0.2.0"
           resources:
             limits:
               cpu: "2"

@@ -1,5 +1,8 @@
 # S3 through s3fs, which can also append to files and change them in place. Copy the profile into your config, and set
 # its namespaces and its image: s3fs publishes none, so build the Containerfile beside this file.
+#
+# s3fs keeps each open file in the container's /tmp. An emptyDir there could limit that, but `kubectl drain` would then
+# need --delete-emptydir-data.
 apiVersion: podsmith.dev/v1
 kind: Config
 plugins:
@@ -15,13 +18,9 @@ plugins:
           region: {default: us-east-1, pattern: "[a-z0-9-]+"}
         secretKeys: [AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY]
         maxResources: {cpu: 4, memory: 4Gi}
-        volumes:
-          - {name: cache, emptyDir: {sizeLimit: 10Gi}}
         container:
           image: registry.example/fuse-tools:1
           command: [s3fs, "$(PARAM_BUCKET):/$(PARAM_PREFIX)", "$(MOUNT_PATH)", -f]
           args:
             - -o
-            - url=$(PARAM_ENDPOINT),endpoint=$(PARAM_REGION),use_path_request_style,allow_other,umask=0000,tmpdir=/cache
-          volumeMounts:
-            - {name: cache, mountPath: /cache}
+            - url=$(PARAM_ENDPOINT),endpoint=$(PARAM_REGION),use_path_request_style,allow_other,umask=0000

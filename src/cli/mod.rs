@@ -5,6 +5,7 @@ mod inspect;
 mod live;
 mod logging;
 mod mutate;
+mod node_plugin;
 mod serve;
 mod status;
 mod uninstall;
@@ -16,7 +17,6 @@ use anstream::eprintln;
 use anstyle::{AnsiColor, Style};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use podsmith_api::{Environment, names};
-use podsmith_fuse_sidecar::helper;
 
 use crate::config::{Loader, Registry};
 
@@ -68,7 +68,7 @@ struct Installation {
     /// podsmith's own namespace, in which it never acts
     #[arg(long, value_name = "NS", default_value = DEFAULT_NAMESPACE, value_parser = dns_label)]
     namespace: String,
-    /// podsmith's own image, which FUSE sidecars take their helper from
+    /// podsmith's own image, for plugins that add it to pods
     #[arg(long, env = "PODSMITH_IMAGE", default_value = DEFAULT_IMAGE)]
     image: String,
 }
@@ -81,11 +81,6 @@ impl Installation {
 
 /// Runs the command that the process was given, with these plugins.
 pub fn main(registry: Registry) -> ExitCode {
-    let mut args = std::env::args_os().skip(1);
-    // Inside a pod's FUSE sidecar, the program is a plain process supervisor with no runtime and no threads.
-    if args.next().is_some_and(|command| command == helper::SUBCOMMAND) {
-        return helper::main(args.collect());
-    }
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
     let result = match Cli::parse().command {
         Command::Serve(serve) => serve.run(registry),

@@ -25,6 +25,9 @@ pub struct Uninstall {
     /// Only list what depends on podsmith and what would be done
     #[arg(long)]
     dry_run: bool,
+    /// Go on although pods still have FUSE volumes
+    #[arg(long)]
+    force: bool,
 }
 
 /// By plugin.
@@ -44,6 +47,11 @@ impl Uninstall {
             dependants.iter().try_for_each(|dependant| writeln!(stdout(), "  {dependant}"))?;
         }
 
+        let fuse_pods = super::node_plugin::dependent_pods(&live).await?;
+        if !fuse_pods.is_empty() && !self.force {
+            eprintln!("{ERROR}error:{ERROR:#} {} --force", fuse_pods.join(", "));
+            return Ok(ExitCode::FAILURE);
+        }
         if !self.dry_run {
             depose(&live.client, &live.namespace)
                 .await

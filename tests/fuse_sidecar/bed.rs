@@ -6,9 +6,7 @@ use podsmith_testbed::{Api, ControlPlane, Namespace, Options, Podsmith, items, y
 use serde_json::{Value, json};
 
 pub const PODSMITH: &str = env!("CARGO_BIN_EXE_podsmith");
-pub const INSTALL: &str = "podsmith-install-data";
 pub const SIDECAR: &str = "podsmith-fuse-data";
-pub const GATE: &str = "podsmith-await-data";
 
 static CLUSTER: LazyLock<(ControlPlane, Podsmith)> = LazyLock::new(|| {
     // Kubernetes' own mutating policies play another webhook.
@@ -82,9 +80,9 @@ pub fn init<'a>(pod: &'a Value, name: &str) -> &'a Value {
     named(&pod["spec"]["initContainers"], name)
 }
 
-/// The views that the install container is told of.
+/// The views that the sidecar is told of, besides the whole file system.
 pub fn views(pod: &Value) -> Vec<Value> {
-    let arguments = items(&init(pod, INSTALL)["args"]).iter().filter_map(Value::as_str);
+    let arguments = items(&init(pod, SIDECAR)["command"]).iter().filter_map(Value::as_str);
     let views = arguments.filter_map(|argument| argument.strip_prefix("--view="));
     views.map(|view| serde_json::from_str(view).expect("JSON")).collect()
 }

@@ -13,7 +13,7 @@ fn podsmith(args: &[&str]) -> Output {
 
 #[test]
 fn the_shipped_profiles_are_valid_and_serve_the_example() {
-    for name in ["rclone", "s3fs", "sshfs"] {
+    for name in ["rclone", "s3-identity", "s3fs", "sshfs"] {
         podsmith(&["check", "--config", &format!("manifests/profiles/{name}.yaml")]).success();
     }
     for config in ["manifests/profiles/rclone.yaml", "manifests/examples/fuse/config.yaml"] {
@@ -47,6 +47,12 @@ fn a_mistake_in_a_profile_is_named() {
         ("parameters: {profile: {}}", "cannot name a parameter"),
         ("parameters: {a-b: {}, a_b: {}}", "the variable PARAM_A_B is already set"),
         ("secretFiles: [../key]", "secretFiles[0]: \"../key\" is not a valid name"),
+        (
+            "container: {runAsUser: 0}",
+            "runAsUser: is out of range; write 1 to 2147483647; a sidecar never runs as root",
+        ),
+        ("inherit: {env: [PARAM_BUCKET]}", "inherit.env[0]: the variable PARAM_BUCKET is already set"),
+        ("inherit: {volumes: [Token]}", "inherit.volumes[0]: \"Token\" is not a volume's name"),
         ("mountTimeoutSeconds: 0", "mountTimeoutSeconds: is out of range"),
     ];
     let folder = Scratch::create();

@@ -5,7 +5,9 @@ plugins:
     executors:
       spin: {runtimeClassName: wasm, command: ["/"], env: [{name: FROM_EXECUTOR, value: "1"}]}
   fuse-sidecar:
+    # Configs of podsmith 0.1 have these two.
     helperImage: registry.example/podsmith:1
+    helperResources: {limits: {cpu: 1}}
     profiles:
       s3:
         namespaces: [ml, "team-*"]
@@ -29,3 +31,19 @@ plugins:
       plain:
         namespaces: ["team-*"]
         container: {image: "plain:1", command: [plainfs, "$(MOUNT_PATH)"]}
+      sized:
+        namespaces: ["team-*"]
+        container:
+          image: plain:1
+          command: [plainfs, "$(MOUNT_PATH)"]
+          resources: {requests: {cpu: 100m, memory: 128Mi}, limits: {cpu: 1, memory: 1Gi}}
+      special:
+        namespaces: ["team-*"]
+        mountWith: descriptor
+        inherit: {env: [ROLE, UNSET], volumes: [token]}
+        volumes: [{name: tools, hostPath: {path: /opt/tools}}]
+        container:
+          image: plain:1
+          command: [plainfs, "$(MOUNT_PATH)"]
+          runAsUser: 77
+          volumeMounts: [{name: tools, mountPath: /usr/local}]

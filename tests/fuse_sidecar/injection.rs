@@ -3,7 +3,7 @@
 use podsmith_testbed::{eventually, items};
 use serde_json::json;
 
-use crate::bed::{GATE, INSTALL, SIDECAR, cluster, init, named, names, pod, team, views, workload};
+use crate::bed::{SIDECAR, cluster, init, named, names, pod, team, views, workload};
 
 #[test]
 fn the_pods_of_every_workload_get_a_native_sidecar_and_the_template_stays() {
@@ -13,24 +13,22 @@ fn the_pods_of_every_workload_get_a_native_sidecar_and_the_template_stays() {
         assert!(stored["spec"]["template"]["spec"]["initContainers"].is_null(), "{kind}");
 
         let pod = &team.wait_for_pods("app=app", 1)[0];
-        assert_eq!(names(&pod["spec"]["initContainers"]), [INSTALL, SIDECAR, GATE], "{kind}");
+        assert_eq!(names(&pod["spec"]["initContainers"]), [SIDECAR], "{kind}");
         assert_eq!(names(&pod["spec"]["containers"]), ["app"]);
         assert_eq!(pod["metadata"]["annotations"]["podsmith.dev/mutated-by"], "fuse-sidecar");
-        assert_eq!(named(&pod["spec"]["volumes"], "data")["emptyDir"]["medium"], "Memory");
+        let attributes = json!({"podsmith.dev/role": "view", "podsmith.dev/volume": "data"});
+        let csi = json!({"driver": "fuse.podsmith.dev", "volumeAttributes": attributes});
+        assert_eq!(named(&pod["spec"]["volumes"], "data")["csi"], csi, "the node plugin gets no Secret");
         assert_eq!(names(&pod["spec"]["imagePullSecrets"]), ["registry"]);
         assert_eq!(pod["spec"]["containers"][0]["volumeMounts"][0]["mountPropagation"], "HostToContainer");
-        assert_eq!(init(pod, INSTALL)["image"], "registry.example/podsmith:1");
 
         let sidecar = init(pod, SIDECAR);
         assert_eq!([&sidecar["image"], &sidecar["restartPolicy"]], ["rclone/rclone:1.73", "Always"]);
-        let command = ["rclone", "mount", ":s3:$(PARAM_BUCKET)/$(PARAM_PREFIX)", "$(MOUNT_PATH)", "--allow-other"];
+        let command =
+            ["--", "rclone", "mount", ":s3:$(PARAM_BUCKET)/$(PARAM_PREFIX)", "$(MOUNT_PATH)", "--allow-other"];
         assert_eq!(sidecar["args"], json!(command));
         let value = |name| &named(&sidecar["env"], name)["value"];
         assert_eq!(["PARAM_BUCKET", "PARAM_RETRIES", "PARAM_PATH_STYLE"].map(value), ["photos", "3", "false"]);
-        // The parent of the mount: a container whose own volume is a dead mount cannot be made again.
-        let shared =
-            json!({"name": "data", "mountPath": "/podsmith-fuse/views/data", "mountPropagation": "Bidirectional"});
-        assert_eq!(*named(&sidecar["volumeMounts"], "data"), shared);
     }
 }
 
@@ -57,8 +55,8 @@ fn several_volumes_and_containers_do_not_collide_whatever_their_names() {
     let pod = team().create(&pod);
     let order = names(&pod["spec"]["initContainers"]);
     assert_eq!(order.iter().filter(|name| name.starts_with("podsmith-fuse-")).count(), all.len());
-    assert_eq!(order[order.len() - 2..], [GATE, "setup"]);
-    assert_eq!(views(&pod).len(), all.len() * 3);
+    assert_eq!(order[all.len()..], ["setup"]);
+    assert_eq!(views(&pod), [json!(null); 0], "mounts that see the same share a view");
 }
 
 #[test]
@@ -74,11 +72,11 @@ fn sub_paths_and_read_only_reach_the_helper() {
           {name: data, mountPath: /b, subPathExpr: "$(LOGS)/$$(POD)"},
           {name: data, mountPath: /c, subPathExpr: "$(TEAM)"},
           {name: data, mountPath: /d, subPathExpr: "$(CPUS)"}]"#));
-    let (views, install) = (views(&pod), init(&pod, INSTALL));
-    let source = |copy: &serde_json::Value| &named(&install["env"], copy.as_str().unwrap())["valueFrom"];
-    assert!(!install["args"].to_string().contains('$'), "the kubelet would expand it");
+    let (views, sidecar) = (views(&pod), init(&pod, SIDECAR));
+    let source = |copy: &serde_json::Value| &named(&sidecar["env"], copy.as_str().unwrap())["valueFrom"];
+    assert!(!sidecar["command"].to_string().contains('$'), "the kubelet would expand it");
 
-    assert_eq!(views[0], json!({"name": "data", "volume": "data", "readOnly": true, "subPath": ["a/$(POD)"]}));
+    assert_eq!(views[0], json!({"name": "podsmith-view-data-1", "readOnly": true, "subPath": ["a/$(POD)"]}));
     let pieces = &views[1]["subPath"];
     assert_eq!([&pieces[0], &pieces[2]], ["logs/", "/$(POD)"]);
     assert_eq!(source(&pieces[1]["from"][0])["fieldRef"]["fieldPath"], "metadata.name");
@@ -86,14 +84,18 @@ fn sub_paths_and_read_only_reach_the_helper() {
     assert_eq!(team.len(), 2);
     assert_eq!([&team[0]["secretKeyRef"]["name"], &team[1]["configMapKeyRef"]["name"]], ["second", "first"]);
     assert_eq!(source(&views[3]["subPath"][0]["from"][0])["resourceFieldRef"]["containerName"], "app");
-    assert!(names(&init(&pod, SIDECAR)["env"]).iter().all(|name| !name.starts_with("SUB_PATH")));
+    let first = json!({
+        "name": "podsmith-view-data-1", "mountPath": "/a", "readOnly": true, "mountPropagation": "HostToContainer",
+    });
+    assert_eq!(pod["spec"]["containers"][0]["volumeMounts"][0], first);
+    assert_eq!(named(&pod["spec"]["volumes"], "podsmith-view-data-1")["csi"]["readOnly"], true);
 }
 
 #[test]
 fn a_read_only_volume_makes_every_mount_read_only() {
     let pod = team().dry_run(&pod("'@csi/readOnly': true, '@mount/readOnly': false"));
     assert_eq!(pod["spec"]["containers"][0]["volumeMounts"][0]["readOnly"], true);
-    assert_eq!(views(&pod)[0]["readOnly"], true);
+    assert_eq!(named(&pod["spec"]["volumes"], "data")["csi"]["readOnly"], true);
     assert_eq!(named(&init(&pod, SIDECAR)["env"], "MOUNT_READ_ONLY")["value"], "true");
 }
 
@@ -106,12 +108,59 @@ fn a_pod_changes_the_resources_within_the_bounds() {
     ];
     let team = team();
     for (edits, expected) in rows {
-        let pod = team.dry_run(&pod(edits));
+        let pod = team.dry_run(&pod(&format!("'@app/resources': {{requests: {{cpu: 1}}}}, {edits}")));
         assert_eq!(["requests", "limits"].map(|side| &init(&pod, SIDECAR)["resources"][side]["memory"]), expected);
     }
-    let guaranteed = "'@attributes/limits.memory': 64Mi, '@attributes/limits.cpu': 50m,
-        '@app/resources': {limits: {cpu: 1, memory: 1Gi}}";
-    assert_eq!(team.dry_run(&pod(guaranteed))["status"]["qosClass"], "Guaranteed");
+}
+
+#[test]
+fn a_pod_passes_pod_security_restricted_and_needs_no_flag_to_be_drained() {
+    let team = cluster().namespace_with_labels("team", &[("pod-security.kubernetes.io/enforce", "restricted")]);
+    eventually("the level is enforced", || team.try_dry_run(&pod("")).is_err());
+    let asking = pod("'@attributes': {profile: plain}, '@mount/subPath': logs, '@app/securityContext': {
+        runAsNonRoot: true, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]},
+        seccompProfile: {type: RuntimeDefault}}");
+    assert_eq!(team.try_create(&workload("Deployment", &asking)).expect("it is admitted").warnings, [""; 0]);
+    let stored = &team.wait_for_pods("app=app", 1)[0];
+    assert_eq!(names(&stored["spec"]["initContainers"]), [SIDECAR]);
+    assert!(items(&stored["spec"]["volumes"]).iter().all(|volume| volume["emptyDir"].is_null()));
+}
+
+#[test]
+fn the_sidecar_is_the_apps_user_but_never_root() {
+    let rows = [
+        ("", [65532, 65532]),
+        ("securityContext: {runAsUser: 0, runAsGroup: 0, fsGroup: 0}", [65532, 65532]),
+        ("securityContext: {runAsUser: 1000}", [1000, 1000]),
+        (
+            "securityContext: {runAsUser: 1000, runAsGroup: 3000}, '@app/securityContext': {runAsUser: 1001}",
+            [1001, 3000],
+        ),
+        ("securityContext: {runAsUser: 1000, runAsGroup: 3000, fsGroup: 2000}", [1000, 2000]),
+        ("securityContext: {runAsUser: 1000, fsGroup: 2000}, '@attributes': {profile: special}", [77, 2000]),
+    ];
+    let team = team();
+    for (edits, [user, group]) in rows {
+        let pod = team.dry_run(&pod(edits));
+        let context = &init(&pod, SIDECAR)["securityContext"];
+        assert_eq!([&context["runAsUser"], &context["runAsGroup"]], [user, group], "{edits}");
+        let passwd = &named(&pod["spec"]["volumes"], "podsmith-passwd-data")["csi"]["volumeAttributes"];
+        assert_eq!(passwd["podsmith.dev/user"], format!("{user}:{group}"));
+    }
+}
+
+#[test]
+fn a_profile_inherits_only_what_it_lists_and_its_own_mounts_win() {
+    let pod = team().dry_run(&pod("'@attributes': {profile: special},
+        '@app/env': [{name: ROLE, value: old}, {name: ROLE, value: reader}, {name: OTHER, value: x}],
+        volumes/1: {name: token, emptyDir: {}}, volumes/2: {name: other, emptyDir: {}},
+        '@app/volumeMounts/1': {name: token, mountPath: /token}, '@app/volumeMounts/2': {name: other, mountPath: /o}"));
+    let sidecar = init(&pod, SIDECAR);
+    let env = [("ROLE", "reader"), ("MOUNT_PATH", "/dev/fd/100"), ("MOUNT_READ_ONLY", "false")];
+    assert_eq!(sidecar["env"], json!(env.map(|(name, value)| json!({"name": name, "value": value}))));
+    let mounts = &sidecar["volumeMounts"];
+    assert_eq!(*named(mounts, "token"), json!({"name": "token", "mountPath": "/token", "readOnly": true}));
+    assert!(!names(mounts).contains(&"other") && !mounts.to_string().contains("/usr/local/bin"), "{mounts}");
 }
 
 #[test]
@@ -143,5 +192,5 @@ fn a_volume_that_an_instance_template_adds_gets_its_sidecar() {
     team.create(&set);
     team.wait_for_pods("app=app", 2);
     assert!(team.get("Pod", "app-0")["spec"]["initContainers"].is_null());
-    assert_eq!(names(&team.get("Pod", "app-1")["spec"]["initContainers"]), [INSTALL, SIDECAR, GATE]);
+    assert_eq!(names(&team.get("Pod", "app-1")["spec"]["initContainers"]), [SIDECAR]);
 }

@@ -3,6 +3,8 @@
 mod bed;
 mod config;
 mod injection;
+mod node_plugin;
 mod reinvocation;
+mod sizing;
 mod trust;
 mod warnings;

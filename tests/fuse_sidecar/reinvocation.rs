@@ -3,7 +3,7 @@
 use podsmith_testbed::{eventually, items};
 use serde_json::json;
 
-use crate::bed::{GATE, INSTALL, SIDECAR, cluster, edited, init, named, names, pod, team, views};
+use crate::bed::{SIDECAR, cluster, edited, init, names, pod, team, views};
 
 const PROXY: &str = "{name: istio-proxy, image: proxy, restartPolicy: Always}";
 const READER: &str = "{name: reader, image: app, volumeMounts: [{name: data, mountPath: /data, subPath: logs}]}";
@@ -14,8 +14,7 @@ fn its_own_output_is_left_alone_with_what_others_did_to_it() {
     let output = team.dry_run(&pod(&format!("initContainers: [{READER}], '@mount/readOnly': true")));
     let rewritten = edited(
         output.clone(),
-        "initContainers/0/image: mirror/podsmith, initContainers/1/image: mirror/rclone,
-         initContainers/1/env/-: {name: AWS_ROLE_ARN, value: role}",
+        "initContainers/0/image: mirror/rclone, initContainers/0/env/-: {name: AWS_ROLE_ARN, value: role}",
     );
     for pod in [output, rewritten] {
         assert_eq!(team.dry_run(&pod)["spec"], pod["spec"]);
@@ -28,13 +27,12 @@ fn a_new_container_gets_a_view_and_nothing_more() {
     let output = team.dry_run(&pod("'@csi/readOnly': true"));
     let again = team.dry_run(&edited(output.clone(), &format!("containers/-: {READER}")));
     let view = "podsmith-view-data-1";
-    assert_eq!(views(&again)[1], json!({"name": view, "volume": "data", "readOnly": true, "subPath": ["logs"]}));
-    assert_eq!(names(&again["spec"]["initContainers"]), [INSTALL, SIDECAR, GATE]);
+    assert_eq!(views(&again), [json!({"name": view, "readOnly": true, "subPath": ["logs"]})]);
+    assert_eq!(names(&again["spec"]["initContainers"]), [SIDECAR]);
     assert_eq!(names(&again["spec"]["volumes"]), [names(&output["spec"]["volumes"]), vec![view]].concat());
     assert_eq!(again["spec"]["containers"][0], output["spec"]["containers"][0]);
     assert_eq!(again["spec"]["containers"][1]["volumeMounts"][0]["name"], view);
-    assert_eq!(named(&init(&again, SIDECAR)["volumeMounts"], view)["mountPropagation"], "Bidirectional");
-    assert_eq!(names(&init(&again, GATE)["volumeMounts"]).iter().filter(|name| **name == view).count(), 2);
+    assert_eq!(init(&again, SIDECAR)["volumeMounts"], init(&output, SIDECAR)["volumeMounts"]);
     assert_eq!(team.dry_run(&again)["spec"], again["spec"]);
 }
 
@@ -46,26 +44,26 @@ fn a_copied_mount_shares_the_view_unless_it_is_stricter() {
     copy["name"] = json!("copy");
     assert_eq!(views(&team.dry_run(&edited(output.clone(), &format!("containers/-: {copy}")))).len(), 1);
     copy["volumeMounts"][0]["readOnly"] = json!(true);
+    copy["volumeMounts"][0]["subPath"] = json!("today");
     let stricter = views(&team.dry_run(&edited(output, &format!("containers/-: {copy}"))));
-    assert_eq!(json!([stricter[1]["readOnly"], stricter[1]["subPath"]]), json!([true, ["logs"]]));
+    assert_eq!(json!([stricter[1]["readOnly"], stricter[1]["subPath"]]), json!([true, ["logs", "/", "today"]]));
 }
 
 #[test]
-fn a_volume_that_is_first_mounted_later_gets_a_helper_of_its_own() {
+fn a_volume_that_is_first_mounted_later_gets_its_sidecar_then() {
     let team = team();
     let late = "volumes/-: {name: late, csi: {driver: fuse.podsmith.dev, volumeAttributes: {profile: plain}}}";
     let output = team.dry_run(&pod(late));
     assert_eq!(team.dry_run(&output)["spec"], output["spec"]);
     let again = team.dry_run(&edited(output, "'@app/volumeMounts/-': {name: late, mountPath: /late}"));
-    assert_eq!(init(&again, "podsmith-fuse-late")["volumeMounts"][0]["name"], "podsmith-helper-late");
+    assert_eq!(names(&again["spec"]["initContainers"]), [SIDECAR, "podsmith-fuse-late"]);
     assert_eq!(team.dry_run(&again)["spec"], again["spec"]);
 }
 
 #[test]
 fn the_sidecar_starts_after_a_native_proxy_and_before_whoever_needs_it() {
     let redirect = "{name: istio-init, image: proxy}";
-    let with_ours =
-        |before: &[&'static str], after: &[&'static str]| [before, &[INSTALL, SIDECAR, GATE], after].concat();
+    let with_ours = |before: &[&'static str], after: &[&'static str]| [before, &[SIDECAR], after].concat();
     let rows = [
         ("a regular proxy's redirect", format!("[{redirect}]"), String::new(), with_ours(&[], &["istio-init"])),
         (
@@ -127,6 +125,6 @@ spec: {{policyName: mesh}}
         let pod = team.try_dry_run(&pod("")).map_err(|refusal| refusal.message)?.object;
         if items(&pod["spec"]["containers"]).len() == 2 { Ok(pod) } else { Err("not yet".to_owned()) }
     });
-    assert_eq!(names(&pod["spec"]["initContainers"]), ["istio-proxy", INSTALL, SIDECAR, GATE]);
-    assert_eq!(pod["spec"]["containers"][1]["volumeMounts"][0]["name"], "podsmith-view-data-1");
+    assert_eq!(names(&pod["spec"]["initContainers"]), ["istio-proxy", SIDECAR]);
+    assert_eq!(pod["spec"]["containers"][1]["volumeMounts"][0]["mountPropagation"], "HostToContainer");
 }

@@ -1,4 +1,4 @@
-//! A pod's author gets the mount, and nothing else of the privileged container.
+//! What a pod's author may write, and what that changes in the sidecar.
 
 use podsmith_testbed::items;
 use serde_json::{Value, json};
@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use crate::bed::{SIDECAR, assert_refused, cluster, init, named, names, pod, team, workload};
 
 #[test]
-fn mistakes_and_trespasses_are_refused_on_the_pod_and_on_its_workload() {
+fn mistakes_are_refused_on_the_pod_and_on_its_workload() {
     let rows = [
         ("'@attributes/profile': s4", r#"volumeAttributes.profile: there is no profile "s4"; did you mean "s3"?"#),
-        ("'@attributes': {}", "profile: is missing; use one of: plain, s3"),
+        ("'@attributes': {}", "profile: is missing; use one of: plain, s3, sized, special"),
         ("'@attributes': {profile: s3}", "bucket: is missing; add it (where the files are)"),
         ("'@attributes/bucket': 'photos;id'", "bucket: … write a value that matches [a-z0-9.-]{3,63}"),
         ("'@attributes/prefx': a", r#"prefx: is not a parameter of the profile; did you mean "prefix"?"#),
@@ -33,16 +33,10 @@ fn mistakes_and_trespasses_are_refused_on_the_pod_and_on_its_workload() {
         ("'@mount/subPathExpr': $(NONE)", r#"the container has no variable "NONE""#),
         ("'@mount/subPathExpr': $(UP), '@app/env': [{name: UP, value: ..}]", "leads out of the volume"),
         ("'@mount/subPathExpr': $(NONE)a, '@app/env': [{name: NONE}]", "is empty"),
-        ("shareProcessNamespace: true", "spec.shareProcessNamespace: … remove it"),
-        ("hostPID: true", "spec.hostPID: … remove it"),
         ("containers/-: {name: podsmith-fuse-data, image: own}", "containers[podsmith-fuse-data].name: podsmith needs"),
         ("initContainers: [{name: podsmith-fuse-data, image: own}]", "initContainers[podsmith-fuse-data].name"),
-        ("initContainers: [{name: podsmith-install-data, image: own}]", "initContainers[podsmith-install-data].name"),
-        ("volumes/-: {name: podsmith-helper-data, emptyDir: {}}", "volumes[podsmith-helper-data].name: podsmith needs"),
-        (
-            "'@app/volumeMounts/-': {name: podsmith-helper-data, mountPath: /helper}",
-            "containers[app].volumeMounts[1].name: … belongs to the privileged FUSE sidecar",
-        ),
+        ("volumes/-: {name: podsmith-helper, emptyDir: {}}", "volumes[podsmith-helper].name: podsmith needs"),
+        ("volumes/-: {name: podsmith-control-data, emptyDir: {}}", "volumes[podsmith-control-data].name"),
     ];
     let team = team();
     for (edits, words) in rows {
@@ -60,10 +54,13 @@ fn variables_that_double_with_each_step_are_refused() {
 }
 
 #[test]
-fn a_namespace_outside_the_list_is_refused() {
+fn a_namespace_outside_the_list_is_refused_even_with_a_sidecar_of_its_own() {
+    let output = team().dry_run(&pod(""));
     for name in ["other", "my-team-a", "ml-2"] {
         let namespace = cluster().namespace_named(name);
         assert_refused(&namespace, &workload("Job", &pod("")), r#"profile "s3" is not allowed in namespace"#);
+        let injected = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "own"}, "spec": output["spec"]});
+        assert_refused(&namespace, &injected, r#"volumes[podsmith-control-data]: profile "s3" is not allowed"#);
     }
 }
 
@@ -74,20 +71,6 @@ fn the_mark_of_an_earlier_call_proves_nothing() {
     forged["spec"]["volumes"][0] = pod("")["spec"]["volumes"][0].clone();
     assert_eq!(forged["metadata"]["annotations"]["podsmith.dev/mutated-by"], "fuse-sidecar");
     assert_refused(&team, &forged, "initContainers[podsmith-fuse-data].name: podsmith needs this name");
-}
-
-#[test]
-fn no_injected_volume_can_be_mounted_before_or_after_injection() {
-    let team = team();
-    let asking = pod("'@csi/nodePublishSecretRef': {name: keys}");
-    let output = team.dry_run(&asking);
-    let injected: Vec<_> =
-        names(&output["spec"]["volumes"]).into_iter().filter(|n| n.starts_with("podsmith-")).collect();
-    assert_eq!(injected.len(), 3, "the helper, the Secret's files and the cache: {injected:?}");
-    for (name, pod) in injected.iter().flat_map(|name| [(name, &asking), (name, &output)]) {
-        let edit = format!("containers/-: {{name: own, image: own, volumeMounts: [{{name: {name}, mountPath: /x}}]}}");
-        assert_refused(&team, &crate::bed::edited(pod.clone(), &edit), "belongs to the privileged FUSE sidecar");
-    }
 }
 
 #[test]
@@ -105,15 +88,15 @@ fn a_parameter_stays_text_and_only_listed_keys_are_read() {
 }
 
 #[test]
-fn nothing_at_pod_level_changes_the_sidecar() {
-    let team = team();
-    let pod_level = "securityContext: {runAsUser: 1000, runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}},
-        volumes/-: {name: kube-api-access-own, configMap: {name: own}}";
-    let (usual, pod) = (team.dry_run(&pod("")), team.dry_run(&pod(pod_level)));
+fn the_sidecar_has_no_privilege_and_no_token_whatever_the_pod_has() {
+    let pod = team().dry_run(&pod("securityContext: {runAsUser: 0, seccompProfile: {type: Unconfined}},
+        shareProcessNamespace: true, volumes/-: {name: kube-api-access-own, configMap: {name: own}}"));
     let sidecar = init(&pod, SIDECAR);
-    assert_eq!(sidecar, init(&usual, SIDECAR));
-    let context = &sidecar["securityContext"];
-    assert_eq!(json!([context["runAsUser"], context["runAsNonRoot"], context["privileged"]]), json!([0, false, true]));
+    let expected = json!({
+        "runAsUser": 65532, "runAsGroup": 65532, "runAsNonRoot": true, "allowPrivilegeEscalation": false,
+        "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"},
+    });
+    assert_eq!(sidecar["securityContext"], expected);
     // Kubernetes took the author's volume for the token, and put it into every container that had room.
     assert!(names(&pod["spec"]["containers"][0]["volumeMounts"]).contains(&"kube-api-access-own"));
     assert!(names(&sidecar["volumeMounts"]).iter().all(|name| !name.starts_with("kube-api-access")));

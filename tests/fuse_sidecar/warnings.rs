@@ -32,6 +32,7 @@ fn each_doubt_is_one_warning() {
 fn sound_workloads_get_none() {
     let rows = [
         "",
+        "shareProcessNamespace: true",
         "initContainers: [{name: istio-proxy, image: proxy, restartPolicy: Always}]",
         "'@mount/subPath': in, '@app/volumeMounts/-': {name: data, mountPath: /data-2, subPath: input}",
         "'@mount/subPath': in, initContainers: [{name: a, image: a, volumeMounts: [{name: data, mountPath: /data}]}]",
@@ -43,11 +44,12 @@ fn sound_workloads_get_none() {
 }
 
 #[test]
-fn pod_security_is_announced_where_it_will_refuse_the_pods() {
+fn a_profiles_volume_that_pod_security_forbids_is_announced() {
+    let special = "'@attributes': {profile: special}";
     for level in ["baseline", "restricted"] {
         let team = cluster().namespace_with_labels("team", &[("pod-security.kubernetes.io/enforce", level)]);
-        let words = format!("namespace {} enforces {level}", team.name());
-        eventually(&words, || warnings(&team, "").iter().any(|warning| warning.contains(&words)));
-        assert_refused(&team, &pod(""), "violates PodSecurity … podsmith-fuse-data");
+        let words = format!("the hostPath volume tools, and namespace {} enforces {level}", team.name());
+        eventually(&words, || warnings(&team, special).iter().any(|warning| warning.contains(&words)));
+        assert_refused(&team, &pod(special), "violates PodSecurity … hostPath");
     }
 }

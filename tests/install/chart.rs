@@ -97,10 +97,40 @@ fn the_monitoring_example_adds_a_monitor_alerts_and_a_dashboard() {
 }
 
 #[test]
+fn the_node_plugin_comes_with_a_profile_and_has_no_token() {
+    let profile = read("manifests/profiles/s3fs.yaml");
+    let disabled = profile.replace("    profiles:", "    enabled: false\n    profiles:");
+    let rows = [
+        (json!({}), false),
+        (json!({"configFile": profile}), true),
+        (json!({"config": yaml(&profile)}), true),
+        (json!({"configFile": disabled}), false),
+        (json!({"configFile": profile, "nodePlugin": {"enabled": false}}), false),
+        (json!({"nodePlugin": {"enabled": true}}), true),
+    ];
+    for (values, expected) in rows {
+        let kinds = render(&values).into_iter().filter(|it| it["kind"] == "DaemonSet" || it["kind"] == "CSIDriver");
+        assert_eq!(kinds.count(), if expected { 2 } else { 0 }, "{values}");
+    }
+
+    let settings = json!({"enabled": true, "namespace": "storage", "kubeletDir": "/var/lib/k0s/kubelet/"});
+    let objects = render(&json!({"nodePlugin": settings, "networkPolicy": {"enabled": true}}));
+    let daemon_set = find(&objects, "DaemonSet", "podsmith-fuse");
+    let spec = &daemon_set["spec"]["template"]["spec"];
+    assert_eq!(daemon_set["metadata"]["namespace"], "storage");
+    assert_eq!(spec["containers"][0]["args"], json!(["--kubelet-dir=/var/lib/k0s/kubelet"]));
+    assert_eq!(spec["volumes"][0]["hostPath"]["path"], "/var/lib/k0s/kubelet/pods");
+    assert_eq!(spec["automountServiceAccountToken"], false);
+    let policy = &find(&objects, "NetworkPolicy", "podsmith-fuse")["spec"];
+    assert!(policy["ingress"].is_null() && policy["egress"].is_null() && items(&policy["policyTypes"]).len() == 2);
+}
+
+#[test]
 fn a_mistake_in_the_values_is_named() {
     for (values, named) in [
         (json!({"image": {}}), "image.registry"),
         (json!({"replica": 3}), "replica"),
+        (json!({"nodePlugin": {"kubeletDir": "kubelet"}}), "kubeletDir"),
         (json!({"ports": {"ops": 9443}}), "ports.ops"),
         (json!({"config": {"plugins": {"pod-groups": {}}}}), "pod-groups"),
         (json!({"config": {"plugins": {"pod-group": {"mode": "dry"}}}}), "mode"),

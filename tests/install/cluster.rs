@@ -69,10 +69,7 @@ fn the_kustomization_installs_and_applying_it_again_keeps_the_bundle() {
     parse_config(config_in(&objects)).expect("a good config");
     let container = &find(&objects, "Deployment", "podsmith")["spec"]["template"]["spec"]["containers"][0];
     assert!(container["image"].to_string().contains("registry.example/platform/podsmith"));
-    assert!(
-        items(&container["env"]).iter().any(|env| env["value"] == container["image"]),
-        "the helper's image follows"
-    );
+    assert!(items(&container["env"]).iter().any(|env| env["value"] == container["image"]), "PODSMITH_IMAGE follows");
 
     cluster.kubectl(&["apply", "-k", &overlay], "").success();
     cluster.namespace_named(PODSMITH_NAMESPACE).wait_for_pods("app.kubernetes.io/name=podsmith", 2);

@@ -30,6 +30,8 @@ fn generated_files_are_current() {
     hold("manifests/chart/files/rights.yaml", &rights());
     hold("manifests/chart/values.schema.json", &values_schema());
     hold("manifests/install/podsmith.yaml", &plain_manifests());
+    let node_plugin = rendered(&["--set=nodePlugin.enabled=true", "--show-only=templates/node-plugin.yaml"]);
+    hold("manifests/install/node-plugin/node-plugin.yaml", &format!("{HEADER}{node_plugin}"));
 }
 
 fn rights() -> String {
@@ -101,19 +103,24 @@ fn values_schema() -> String {
 
 /// With no ConfigMap, so that applying a new version never resets the user's config.
 fn plain_manifests() -> String {
-    let mut file = format!(
+    let namespace = format!(
         "{HEADER}apiVersion: v1\nkind: Namespace\nmetadata:\n  name: {PODSMITH_NAMESPACE}\n  labels:\n    \
          pod-security.kubernetes.io/enforce: restricted\n"
     );
+    namespace + &rendered(&[]) + EMPTY_REGISTRATION
+}
+
+fn rendered(more_flags: &[&str]) -> String {
+    let mut file = String::new();
     let flags = ["--no-hooks", "--kube-version=1.34.0", "--set=image.registry=registry.example"];
-    let rendered = helm(&[&["template", "podsmith", "manifests/chart"], &flags[..]].concat(), "");
+    let rendered = helm(&[&["template", "podsmith", "manifests/chart"], &flags[..], more_flags].concat(), "");
     for document in rendered.success().split("---\n").filter(|it| !it.is_empty() && !it.contains("/config.yaml\n")) {
         file += "---\n";
         // Versions of Helm differ in their blank lines.
         let lines = document.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("# Source:"));
         lines.for_each(|line| file += &format!("{line}\n"));
     }
-    file + EMPTY_REGISTRATION
+    file
 }
 
 #[test]

@@ -11,6 +11,8 @@ use crate::support::{find, text, tool};
 
 /// Any dynamically linked program will do, and a debug build of podsmith takes long to compress.
 const SMALL_PROGRAM: &str = "/bin/true";
+/// A file that needs no library stands in for podsmith-fuse.
+const STATIC_FILE: &str = "/etc/os-release";
 
 fn script(name: &str, args: &[&str]) -> Output {
     Output::of(Command::new(checkout_dir().join("scripts").join(name)).args(args), "")
@@ -26,7 +28,8 @@ fn the_archive_is_a_reproducible_oci_layout_that_runs_as_non_root() {
     let folder = Scratch::create();
     let archives = ["one.tar", "two.tar"].map(|name| folder.path().join(name));
     for archive in &archives {
-        script("image", &[SMALL_PROGRAM, "registry.example/podsmith:1", &archive.to_string_lossy()]).success();
+        script("image", &[SMALL_PROGRAM, STATIC_FILE, "registry.example/podsmith:1", &archive.to_string_lossy()])
+            .success();
     }
     assert!(fs::read(&archives[0]).expect("one") == fs::read(&archives[1]).expect("two"));
 
@@ -39,11 +42,14 @@ fn the_archive_is_a_reproducible_oci_layout_that_runs_as_non_root() {
     let manifest = json_in(&blob(&json_in(&folder.path().join("index.json"))["manifests"][0]));
     assert_eq!(json_in(&blob(&manifest["config"]))["config"]["User"], "65532:65532");
     let files = Output::of(Command::new("tar").arg("-tzf").arg(blob(&manifest["layers"][0])), "").success();
-    assert!(files.lines().any(|file| file == "podsmith") && files.contains("libc.so"), "{files}");
+    let has = |wanted| files.lines().any(|file| file == wanted);
+    assert!(has("podsmith") && has("podsmith-fuse") && has("run/") && files.contains("libc.so"), "{files}");
     assert!(!files.contains("bin/sh"), "{files}");
 
-    let refused = script("image", &[SMALL_PROGRAM, "podsmith", &archives[0].to_string_lossy()]);
+    let refused = script("image", &[SMALL_PROGRAM, STATIC_FILE, "podsmith", &archives[0].to_string_lossy()]);
     assert!(!refused.status.success() && refused.stderr.contains("write it like"), "{}", refused.stderr);
+    let dynamic = script("image", &[SMALL_PROGRAM, SMALL_PROGRAM, "localhost/a:1", &archives[0].to_string_lossy()]);
+    assert!(!dynamic.status.success() && dynamic.stderr.contains("has to be a static program"), "{}", dynamic.stderr);
 }
 
 #[test]
@@ -55,6 +61,7 @@ fn a_releases_manifests_pin_its_image() {
     let containers = &find(&objects, "Deployment", "podsmith")["spec"]["template"]["spec"]["containers"];
     let version = env!("CARGO_PKG_VERSION");
     assert_eq!(items(containers)[0]["image"], format!("registry.example/team/podsmith:{version}@{digest}"));
+    assert!(fs::read_to_string(folder.path().join("node-plugin.yaml")).expect("manifests").contains(&digest));
     assert!(folder.path().join(format!("podsmith-{version}.tgz")).exists());
 }
 

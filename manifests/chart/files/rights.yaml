@@ -48,6 +48,7 @@ plugins:
   fuse-sidecar:
     enabledByDefault: true
     rights:
+      - {scope: cluster, group: "", resource: limitranges, reads: [get, list, watch], writes: []}
       - {scope: cluster, group: "", resource: namespaces, reads: [get, list, watch], writes: [], when: [profiles]}
       - {scope: cluster, group: "node.k8s.io", resource: runtimeclasses, reads: [get, list, watch], writes: [], when: [profiles]}
   claims:

@@ -106,6 +106,21 @@ properties:
       level: {enum: [error, warn, info, debug]}
   extraArgs: {type: array, items: {type: string}}
   extraEnv: {$ref: "#/definitions/objects"}
+  nodePlugin:
+    type: object
+    additionalProperties: false
+    required: [enabled, namespace, kubeletDir]
+    properties:
+      enabled: {enum: [auto, true, false]}
+      namespace: {type: string, pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"}
+      kubeletDir: {type: string, pattern: "^(/[-._a-zA-Z0-9]+)+/?$"}
+      priorityClassName: {$ref: "#/definitions/name"}
+      resources:
+        type: object
+        additionalProperties: false
+        properties: {requests: {type: object}, limits: {type: object}}
+      nodeSelector: {$ref: "#/definitions/strings"}
+      tolerations: {$ref: "#/definitions/objects"}
   uninstallHooks:
     type: object
     additionalProperties: false

@@ -112,3 +112,11 @@ securityContext:
   capabilities: {drop: [ALL]}
 terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
+
+{{/* Not empty if the FUSE node plugin is installed. */}}
+{{- define "podsmith.hasNodePlugin" -}}
+{{- $fuse := get ((include "podsmith.config" . | fromYaml).plugins | default dict) "fuse-sidecar" | default dict }}
+{{- $isNeeded := and (not (empty $fuse.profiles)) (ne (toString $fuse.enabled) "false") }}
+{{- $enabled := toString .Values.nodePlugin.enabled }}
+{{- if or (eq $enabled "true") (and (eq $enabled "auto") $isNeeded) }}true{{ end }}
+{{- end }}

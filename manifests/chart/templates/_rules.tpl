@@ -108,6 +108,7 @@ rules:
   resourceNames: [podsmith]
   verbs: [get, delete]
 - {apiGroups: [""], resources: [namespaces, pods], verbs: [get, list, watch]}
+- {apiGroups: [storage.k8s.io], resources: [csidrivers], resourceNames: [fuse.podsmith.dev], verbs: [get]}
 {{- end }}
 
 {{- define "podsmith.uninstallOwnRules" -}}

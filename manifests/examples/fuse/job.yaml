@@ -5,6 +5,10 @@ spec:
   template:
     spec:
       restartPolicy: Never
+      securityContext:
+        runAsUser: 1000
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
       volumes:
         - name: data
           csi:
@@ -14,11 +18,13 @@ spec:
               bucket: reports
               provider: Other
               endpoint: https://s3.example
-              limits.memory: 1Gi
             nodePublishSecretRef: {name: s3-keys}
       containers:
         - name: report
           image: busybox:1.37
           command: [sh, -c, "echo done >/data/status && cat /data/status"]
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: data, mountPath: /data}

@@ -10,10 +10,12 @@ use serde_json::{Map, Value};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Config {
-    /// An image whose entrypoint is podsmith. By default, podsmith's own.
-    pub(crate) helper_image: Option<String>,
-    /// Resources of the two short-lived init containers that run the helper image.
-    pub(crate) helper_resources: Option<FuseResources>,
+    /// Has no effect: the node plugin provides the helper.
+    #[serde(rename = "helperImage")]
+    _helper_image: Option<String>,
+    /// Has no effect: the helper has no container of its own.
+    #[serde(rename = "helperResources")]
+    _helper_resources: Option<FuseResources>,
     /// The file systems that pods may ask for, by the name that a volume gives as `profile`.
     #[serde(default)]
     pub(crate) profiles: BTreeMap<String, FuseProfile>,
@@ -23,7 +25,7 @@ pub struct Config {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct FuseProfile {
-    /// Namespaces whose pods may use it; `*` stands for any text. A profile grants a privileged container.
+    /// Namespaces whose pods may use it; `*` stands for any text.
     pub namespaces: Vec<String>,
     /// What a volume may set in `volumeAttributes`. The daemon gets `key-id` as the variable `PARAM_KEY_ID`.
     #[serde(default)]
@@ -37,6 +39,9 @@ pub(crate) struct FuseProfile {
     /// Keys of the volume's Secret that become files in `$(SECRET_PATH)`. A Secret has to hold them all.
     #[serde(default)]
     pub secret_files: Vec<String>,
+    /// What the daemon shares with the app's container, such as a cloud's workload identity.
+    #[serde(default)]
+    pub inherit: FuseInheritance,
     /// The daemon.
     pub container: FuseContainer,
     /// Volumes for the daemon alone, such as a cache, written as in a pod.
@@ -48,11 +53,26 @@ pub(crate) struct FuseProfile {
     /// The most that a volume may ask for, by resource. By default, the container's own limits.
     #[serde(default)]
     pub max_resources: BTreeMap<String, Amount>,
+    /// How the daemon gets its FUSE connection.
+    #[serde(default)]
+    pub mount_with: MountWith,
     /// What has to succeed before the mount counts as live.
     #[serde(default)]
     pub readiness: Readiness,
     /// How long the daemon may take to mount before it is restarted. By default, 120.
     pub mount_timeout_seconds: Option<u32>,
+}
+
+/// What a sidecar copies from the first container that mounts its volume, where that container has it.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FuseInheritance {
+    /// Names of variables.
+    #[serde(default)]
+    pub env: Vec<String>,
+    /// Names of the pod's volumes. They are mounted read-only, at the same paths.
+    #[serde(default)]
+    pub volumes: Vec<String>,
 }
 
 /// A value that a volume may set.
@@ -108,7 +128,9 @@ pub(crate) struct FuseContainer {
     pub env: Vec<Map<String, Value>>,
     /// As in a pod.
     pub working_dir: Option<String>,
-    /// By default, requests of 50m and 64Mi, and limits of 2 CPUs and 512Mi.
+    /// The daemon's user, which cannot be root. By default the app's, or 65532 if the pod names none but root.
+    pub run_as_user: Option<u32>,
+    /// By default, requests of 50m and 64Mi, and limits of 2 CPUs and 512Mi, adjusted to the pod and its namespace.
     #[serde(default)]
     pub resources: FuseResources,
     /// Mounts of the profile's volumes, written as in a pod.
@@ -149,8 +171,19 @@ pub(crate) struct FusePullSecret {
     pub name: String,
 }
 
+/// How a daemon gets its FUSE connection.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum MountWith {
+    /// Its FUSE library runs `fusermount` or `fusermount3`, which podsmith replaces.
+    #[default]
+    Fusermount,
+    /// It inherits an open `/dev/fuse`, and `$(MOUNT_PATH)` is `/dev/fd/N`.
+    Descriptor,
+}
+
 /// What has to succeed before a mount counts as live.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Readiness {
     /// Listing the top folder. Many daemons first try their credentials then.

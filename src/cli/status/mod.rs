@@ -36,6 +36,7 @@ impl Status {
             ("Config", server::config(&live)),
         ];
         sections.extend(plugins(&live, &context).await?);
+        sections.push(("FUSE nodes", super::node_plugin::findings(&live).await?));
         sections.push(("Pods", pods::out_of_date(&live, &context, &namespaces).await));
 
         let mut out = anstream::stdout().lock();

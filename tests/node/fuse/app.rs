@@ -26,6 +26,19 @@ pub fn pod(volumes: &[Value], script: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "app-"}, "spec": spec})
 }
 
+/// The pod as Pod Security's `restricted` level wants it, with a user of its own and an `fsGroup`.
+pub fn restricted(mut pod: Value) -> Value {
+    pod["spec"]["securityContext"] =
+        json!({"runAsUser": 1000, "fsGroup": 2000, "runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}});
+    for list in ["initContainers", "containers"] {
+        for container in pod["spec"].get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+            container["securityContext"] =
+                json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
+        }
+    }
+    pod
+}
+
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
@@ -75,17 +88,28 @@ pub struct App {
     namespace: Namespace,
     name: String,
     uid: String,
+    is_kept: bool,
 }
 
 impl App {
     pub fn of(namespace: &Namespace, pod: &Value) -> Self {
         let [name, uid] = ["name", "uid"].map(|field| text(&pod["metadata"][field]).to_owned());
-        Self { namespace: namespace.clone(), name, uid }
+        Self { namespace: namespace.clone(), name, uid, is_kept: false }
+    }
+
+    /// For a pod that other tests need even if this one fails.
+    pub fn kept(mut self) -> Self {
+        self.is_kept = true;
+        self
     }
 
     /// The pod of a Job.
     pub fn of_job(namespace: &Namespace, job: &str) -> Self {
         Self::of(namespace, &namespace.wait_for_pods(&format!("job-name={job}"), 1)[0])
+    }
+
+    pub fn uid(&self) -> &str {
+        &self.uid
     }
 
     pub fn status(&self, container: &str) -> Value {
@@ -127,6 +151,14 @@ impl App {
         assert!(words.iter().all(|word| description.contains(word)), "{description}");
     }
 
+    #[track_caller]
+    pub fn wait_for_event(&self, words: &str) {
+        patiently(&format!("kubectl describe shows {words:?}"), || {
+            let description = self.describe();
+            if description.contains(words) { Ok(()) } else { Err(description) }
+        });
+    }
+
     pub fn log(&self, container: &str) -> String {
         self.namespace.kubectl(&["logs", &self.name, "--container", container], "").stdout
     }
@@ -140,7 +172,8 @@ impl App {
     }
 
     pub fn pod_cgroup(&self) -> String {
-        format!("/sys/fs/cgroup/kubepods/burstable/pod{}", self.uid)
+        let class = text(&self.namespace.get("Pod", &self.name)["status"]["qosClass"]).to_lowercase();
+        format!("/sys/fs/cgroup/kubepods/{}/pod{}", class.replace("guaranteed", ""), self.uid)
     }
 
     /// Shell code that prints the id of the sidecar's bindfs.
@@ -151,6 +184,23 @@ impl App {
 
     pub fn kill_daemon(&self) {
         NODE.shell(&format!("kill -9 $({})", self.find_daemon())).success();
+    }
+
+    /// Kills the daemon, and returns the seconds until the app's next successful read, on the node's clock.
+    pub fn crash_and_recover(&self) -> f64 {
+        let script = format!(
+            "set -e; {}; sleep 1; daemon=$({}); read -r before _ </proc/uptime; kill -9 $daemon
+            for try in $(seq 3000); do
+              if [ ! -e /proc/$daemon ] && read -r word </proc/$app/root/data/hello; then break; fi 2>/dev/null
+              usleep 50000
+            done
+            read -r after _ </proc/uptime; echo $word $before $after",
+            self.find_app(),
+            self.find_daemon()
+        );
+        let printed = NODE.shell(&script).success();
+        let ["hello", before, after] = printed.split_whitespace().collect::<Vec<_>>()[..] else { panic!("{printed}") };
+        after.parse::<f64>().expect("a number") - before.parse::<f64>().expect("a number")
     }
 
     pub fn kill_container(&self, container: &str) {
@@ -209,7 +259,9 @@ impl Drop for App {
             let node = format!("grep {0} /proc/self/mountinfo; grep {0} /var/log/kubelet.log | tail -n 8", self.uid);
             println!("{}\n{logs}\n{}", self.describe(), NODE.shell(&node).stdout);
             // It would slow the other tests.
-            self.namespace.kubectl(&["delete", "pod", &self.name, "--force", "--grace-period=0"], "");
+            if !self.is_kept {
+                self.namespace.kubectl(&["delete", "pod", &self.name, "--force", "--grace-period=0"], "");
+            }
         }
     }
 }

@@ -1,17 +1,15 @@
 //! The node, with podsmith beside it and the images on it.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::env;
+use std::path::PathBuf;
 use std::sync::LazyLock;
-use std::{env, fs};
 
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
-use podsmith_testbed::{Node, Output, Process, eventually, yaml};
+use podsmith_testbed::{Node, Process, eventually, yaml};
 pub use podsmith_testbed::{patiently, read};
 use serde_json::{Value, json};
 
 const PODSMITH: &str = env!("CARGO_BIN_EXE_podsmith");
-const HELPER_IMAGE: &str = "localhost/podsmith:1";
 
 pub static NODE: LazyLock<Node> = LazyLock::new(Node::attach);
 static SERVER: LazyLock<Process> = LazyLock::new(start);
@@ -23,7 +21,7 @@ pub fn shared() -> RwLockReadGuard<'static, ()> {
     TURNS.read()
 }
 
-/// For a test that prints how long things took.
+/// For a test that stops the node plugin or the kubelet.
 pub fn alone() -> RwLockWriteGuard<'static, ()> {
     LazyLock::force(&SERVER);
     TURNS.write()
@@ -35,7 +33,7 @@ pub fn images() -> PathBuf {
 }
 
 fn start() -> Process {
-    load_helper_image();
+    crate::node_plugin::install();
     NODE.load_image(&["localhost/bindfs:1"], &images().join("bindfs"), None);
     let remote = ["docker.io/rclone/rclone:1.73", "registry.example/fuse-tools:1"];
     NODE.load_image(&remote, &images().join("remote"), None);
@@ -51,25 +49,16 @@ fn start() -> Process {
 
 fn config_with_shipped_profiles() -> Value {
     let mut profiles = yaml(include_str!("profiles.yaml"));
-    for file in ["rclone", "s3fs", "sshfs"] {
+    for file in ["rclone", "s3-identity", "s3fs", "sshfs"] {
         let shipped = yaml(&read(&format!("manifests/profiles/{file}.yaml")));
         for (name, profile) in shipped["plugins"]["fuse-sidecar"]["profiles"].as_object().expect("profiles") {
             profiles[name] = profile.clone();
         }
     }
-    let plugin = json!({"helperImage": HELPER_IMAGE, "profiles": profiles});
+    // The same daemon again, through the other way of mounting.
+    profiles["sshfs-fd"] = profiles["sshfs"].clone();
+    profiles["sshfs-fd"]["mountWith"] = json!("descriptor");
+    profiles["sshfs-fd"]["container"]["args"][1] = json!("BatchMode=yes");
+    let plugin = json!({"profiles": profiles});
     json!({"apiVersion": "podsmith.dev/v1", "kind": "Config", "plugins": {"fuse-sidecar": plugin}})
-}
-
-/// The binary under test and its libraries, as in a distroless image.
-fn load_helper_image() {
-    let root = NODE.dir().join("podsmith-image");
-    let libraries = Output::of(Command::new("ldd").arg(PODSMITH), "").success();
-    for library in libraries.split_whitespace().filter_map(|word| word.strip_prefix('/')) {
-        let copy = root.join(library);
-        fs::create_dir_all(copy.parent().expect("a folder")).expect("make a folder");
-        fs::copy(Path::new("/").join(library), copy).expect("copy a library");
-    }
-    Output::of(Command::new("strip").arg(PODSMITH).arg("-o").arg(root.join("podsmith")), "").success();
-    NODE.load_image(&[HELPER_IMAGE], &root, Some("/podsmith"));
 }

@@ -3,10 +3,10 @@
 use serde_json::json;
 
 use crate::app::{IDLE, SIDECAR, Site, pod, volume};
-use crate::bed;
+use crate::{bed, node_plugin};
 
 #[test]
-fn the_kubelet_cleans_up_after_a_killed_sidecar_even_if_a_sub_path_was_lost() {
+fn the_node_plugin_cleans_up_after_a_killed_sidecar_even_if_a_sub_path_was_lost() {
     let _turn = bed::shared();
     let site = Site::new("killed");
     let mut pod = pod(&[volume("data", "folder")], IDLE);
@@ -18,7 +18,10 @@ fn the_kubelet_cleans_up_after_a_killed_sidecar_even_if_a_sub_path_was_lost() {
     site.shell("rmdir sub");
     bed::patiently("the lookup fails", || app.try_shell("ls -d /data/sub").is_err());
     app.kill_daemon();
-    bed::patiently("the loss is reported", || app.log(SIDECAR).contains("the kernel has dropped the sub-path"));
+    let plugin = node_plugin::pod();
+    bed::patiently("the loss is reported", || {
+        plugin.log("node-plugin").contains("the kernel has dropped the sub-path")
+    });
     app.wait_until_prints("cat /data/hello", "hello\n");
 
     app.kill_container(SIDECAR);

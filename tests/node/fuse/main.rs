@@ -5,8 +5,11 @@
 mod app;
 mod bed;
 mod clean_up;
+mod identity;
 mod jobs;
+mod node_plugin;
 mod profiles;
 mod recovery;
+mod restarts;
 mod servers;
 mod trust;

@@ -1,16 +1,25 @@
 //! The shipped profiles, unchanged, against real servers.
 
-use podsmith_testbed::{Namespace, Output, yaml};
+use std::sync::LazyLock;
+
+use podsmith_testbed::{Namespace, Output, patiently, yaml};
 use serde_json::{Value, json};
 
-use crate::app::{App, IDLE, IMAGE, pod, text};
+use crate::app::{App, IDLE, IMAGE, pod, restricted, text};
 use crate::bed::{self, NODE};
 use crate::jobs::job;
 use crate::servers::{Server, rclone};
 
-/// The namespace that the shipped profiles name.
-fn demo() -> Namespace {
-    NODE.namespace_named("demo")
+/// The namespace that the shipped profiles name. It enforces Pod Security's `restricted` level.
+pub fn demo() -> Namespace {
+    static DEMO: LazyLock<Namespace> = LazyLock::new(|| {
+        let demo = NODE.namespace_named("demo");
+        let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+        NODE.patch("Namespace", "demo", &json!({"metadata": {"labels": labels}}));
+        patiently("a pod that runs as root is refused", || demo.try_dry_run(&pod(&[], IDLE)).is_err());
+        demo
+    });
+    DEMO.clone()
 }
 
 fn secret(name: &str, keys: &Value) {
@@ -34,9 +43,7 @@ fn round_trip(name: &str, volumes: &[(Value, &Server)]) {
     let (volumes, servers): (Vec<_>, Vec<&Server>) = volumes.iter().cloned().unzip();
     let names: Vec<_> = volumes.iter().map(|volume| text(&volume["name"])).collect();
     let script = format!("set -e; for v in {}; do cat /$v/hello; echo $v >/$v/$v; cat /$v/$v; done", names.join(" "));
-    let mut pod = pod(&volumes, &script);
-    pod["spec"]["securityContext"] = json!({"runAsUser": 1000, "fsGroup": 1000});
-    demo().create(&job(name, &pod));
+    demo().create(&job(name, &restricted(pod(&volumes, &script))));
     let app = App::of_job(&demo(), name);
     app.wait_for_phase("Succeeded");
     bed::patiently("the Job is complete", || demo().get("Job", name)["status"]["completionTime"].is_string());
@@ -60,7 +67,12 @@ fn a_job_writes_and_reads_through_webdav_sftp_and_sshfs() {
     };
     round_trip(
         "remote",
-        &[(webdav("webdav", &web, "right"), &web), (over_ssh("sftp"), &ssh), (over_ssh("sshfs"), &ssh)],
+        &[
+            (webdav("webdav", &web, "right"), &web),
+            (over_ssh("sftp"), &ssh),
+            (over_ssh("sshfs"), &ssh),
+            (over_ssh("sshfs-fd"), &ssh),
+        ],
     );
 }
 
@@ -74,11 +86,10 @@ fn the_example_job_and_s3fs_write_and_read_in_s3() {
     let mut job = yaml(&example.replace("https://s3.example", &server.url()).replace("busybox:1.37", IMAGE));
     let attributes = json!({"profile": "s3fs", "bucket": "reports", "endpoint": server.url()});
     let script = "cat /s3fs/hello && echo one >/s3fs/log && echo two >>/s3fs/log && cat /s3fs/log";
-    let second = pod(&[volume("s3fs", "s3-keys", &attributes)], script);
+    let second = restricted(pod(&[volume("s3fs", "s3-keys", &attributes)], script));
     for list in ["volumes", "containers"] {
         job["spec"]["template"]["spec"][list].as_array_mut().unwrap().push(second["spec"][list][0].clone());
     }
-    job["spec"]["template"]["spec"]["securityContext"] = json!({"runAsUser": 1000});
     demo().create(&job);
 
     let app = App::of_job(&demo(), "report");
@@ -88,11 +99,29 @@ fn the_example_job_and_s3fs_write_and_read_in_s3() {
     app.wait_until_unmounted();
 }
 
+/// gocryptfs is written with go-fuse, and has the kernel check each file's owner and mode.
+#[test]
+fn the_app_and_the_fs_group_own_the_files_of_a_daemon_that_checks_permissions() {
+    let _turn = bed::shared();
+    let csi = json!({"driver": "fuse.podsmith.dev", "volumeAttributes": {"profile": "gocryptfs"}});
+    let script = "echo two >>/data/file && cat /data/file && stat -c %u:%g /data/file";
+    let mut pod = pod(&[json!({"name": "data", "csi": csi})], script);
+    let mut first = pod["spec"]["containers"][0].clone();
+    (first["name"], first["command"][2]) = (json!("first"), json!("umask 002; echo one >/data/file"));
+    pod["spec"]["initContainers"] = json!([first]);
+    let mut pod = restricted(pod);
+    pod["spec"]["containers"][0]["securityContext"]["runAsUser"] = json!(1001);
+    demo().create(&job("owners", &pod));
+    let app = App::of_job(&demo(), "owners");
+    app.wait_for_phase("Succeeded");
+    assert_eq!(app.log("app"), "one\ntwo\n1000:2000\n");
+}
+
 #[test]
 fn wrong_credentials_hold_the_app_back_and_show_in_describe() {
     let _turn = bed::shared();
     let server = Server::rclone("webdav", &["--user=ada", "--pass=right"]);
-    let app = App::of(&demo(), &demo().create(&pod(&[webdav("data", &server, "wrong")], IDLE)));
+    let app = App::of(&demo(), &demo().create(&restricted(pod(&[webdav("data", &server, "wrong")], IDLE))));
     app.wait_until_described(&["401 Unauthorized", "volume data is not mounted"]);
     assert!(app.status("app")["containerID"].is_null());
     app.delete(&[]);

@@ -26,3 +26,8 @@ silent:
     folder: {}
   mountTimeoutSeconds: 2
   container: {image: "localhost/busybox:1", command: [sleep, "86400"]}
+gocryptfs:
+  namespaces: ["*"]
+  container:
+    image: registry.example/fuse-tools:1
+    command: [sh, -c, 'mkdir /tmp/sealed && exec gocryptfs -fg -zerokey -plaintextnames -allow_other /tmp/sealed "$MOUNT_PATH"']

@@ -1,55 +1,9 @@
 //! The app reads again after a crash, without a restart.
 
-use std::time::Instant;
-
 use serde_json::json;
 
-use crate::app::{App, IDLE, SIDECAR, Site, pod, volume};
+use crate::app::{IDLE, SIDECAR, Site, pod, volume};
 use crate::bed::{self, NODE};
-
-#[test]
-fn twenty_crashes_pile_nothing_up_and_leave_nothing_behind() {
-    let _turn = bed::alone();
-    let site = Site::new("cycles");
-    let timed = |pod| {
-        let asked = Instant::now();
-        (site.start(&pod), asked.elapsed())
-    };
-    let (plain, without_volume) = timed(pod(&[], IDLE));
-    plain.delete(&[]);
-    let (app, with_volume) = timed(pod(&[volume("data", "folder")], IDLE));
-
-    let mut recoveries = vec![crash_and_recover(&app)];
-    let counts = app.mount_counts();
-    recoveries.extend((1..20).map(|_| crash_and_recover(&app)));
-    assert_eq!(app.mount_counts(), counts);
-    assert_eq!([&app.status("app")["restartCount"], &app.status(SIDECAR)["restartCount"]], [0, 0]);
-
-    let asked = Instant::now();
-    app.delete(&[]);
-    assert_eq!(site.shell("cat hello"), "hello\n");
-    recoveries.sort_by(f64::total_cmp);
-    println!("pod created to app running: {with_volume:.1?} with a volume, {without_volume:.1?} without");
-    println!("daemon killed to app reading: median {:.2} s, longest {:.2} s", recoveries[10], recoveries[19]);
-    println!("pod deleted to no mount left: {:.1?}", asked.elapsed());
-}
-
-/// Returns the seconds from the kill to the next successful read, on the node's clock.
-fn crash_and_recover(app: &App) -> f64 {
-    let script = format!(
-        "set -e; {}; sleep 1; daemon=$({}); read -r before _ </proc/uptime; kill -9 $daemon
-        for try in $(seq 3000); do
-          if [ ! -e /proc/$daemon ] && read -r word </proc/$app/root/data/hello; then break; fi 2>/dev/null
-          usleep 50000
-        done
-        read -r after _ </proc/uptime; echo $word $before $after",
-        app.find_app(),
-        app.find_daemon()
-    );
-    let printed = NODE.shell(&script).success();
-    let ["hello", before, after] = printed.split_whitespace().collect::<Vec<_>>()[..] else { panic!("{printed}") };
-    after.parse::<f64>().expect("a number") - before.parse::<f64>().expect("a number")
-}
 
 #[test]
 fn the_app_outlasts_running_out_of_memory_and_its_pod_is_deleted_in_a_crash_loop() {
@@ -59,17 +13,7 @@ fn the_app_outlasts_running_out_of_memory_and_its_pod_is_deleted_in_a_crash_loop
     let site = Site::new("memory");
     let app = site.start(&pod(&[data], IDLE));
     let cgroup = app.cgroup(SIDECAR);
-    let exhaust_memory = || NODE.shell(&format!("echo $$ >{cgroup}/cgroup.procs && exec tail /dev/zero"));
-    assert_eq!(NODE.shell(&format!("cat {cgroup}/memory.oom.group")).success(), "1\n");
-
-    exhaust_memory();
-    bed::patiently("the helper has seen the kill", || app.log(SIDECAR).contains("was killed"));
-    app.wait_until_prints("cat /data/hello", "hello\n");
-    assert_eq!(app.status(SIDECAR)["restartCount"], 0);
-
-    // Without the helper's exemption, the kernel takes the whole container.
-    NODE.shell(&format!("for p in $(cat {cgroup}/cgroup.procs); do echo 0 >/proc/$p/oom_score_adj; done")).success();
-    exhaust_memory();
+    NODE.shell(&format!("echo $$ >{cgroup}/cgroup.procs && exec tail /dev/zero"));
     app.wait_until_running(SIDECAR, 1);
     assert_eq!(app.status(SIDECAR)["lastState"]["terminated"]["reason"], "OOMKilled");
     app.wait_until_prints("cat /data/hello", "hello\n");

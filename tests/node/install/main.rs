@@ -33,8 +33,10 @@ fn helm_installs_upgrades_and_uninstalls_the_real_image() {
 }
 
 fn load_images(node: &Node) {
+    let fuse = env::var("PODSMITH_FUSE").expect("PODSMITH_FUSE is set by `make test-node`");
     let archive = node.dir().join("podsmith-image.tar");
-    Output::of(Command::new(checkout_dir().join("scripts/image")).args([PODSMITH, IMAGE]).arg(&archive), "").success();
+    Output::of(Command::new(checkout_dir().join("scripts/image")).args([PODSMITH, &fuse, IMAGE]).arg(&archive), "")
+        .success();
     Output::of(Command::new("load-image").arg(&archive), "").success();
     let images = PathBuf::from(env::var_os("FUSE_IMAGES").expect("FUSE_IMAGES is set by `make test-node`"));
     node.load_image(&["localhost/tools:1"], &images.join("bindfs"), None);
@@ -68,7 +70,6 @@ fn run_workload(work: &Namespace) {
     let mutated_by = &leader["metadata"]["annotations"]["podsmith.dev/mutated-by"];
     assert_eq!(mutated_by, "instances,runtime-class,fuse-sidecar,pod-group");
     assert_eq!(leader["spec"]["runtimeClassName"], "plain");
-    assert_eq!(leader["spec"]["initContainers"][0]["image"], IMAGE, "the FUSE helper comes from the same image");
 }
 
 fn upgrade(home: &Namespace, work: &Namespace) {
@@ -115,7 +116,7 @@ fn replicas(home: &Namespace) -> Vec<Value> {
 
 fn inventory(home: &Api) -> String {
     let kinds = "all,configmaps,secrets,leases,serviceaccounts,poddisruptionbudgets,roles,rolebindings,clusterroles,\
-                 clusterrolebindings,priorityclasses,mutatingwebhookconfigurations";
+                 clusterrolebindings,priorityclasses,csidrivers,mutatingwebhookconfigurations";
     home.kubectl(&["get", kinds, "--output=name"], "").success()
 }
 

@@ -1,6 +1,7 @@
 //! The cluster, as plugins and controllers read it.
 
 mod host;
+pub mod limit_ranges;
 mod owners;
 pub mod resources;
 mod source;

@@ -8,6 +8,7 @@ pub const CLAIM: Resource = Resource::namespaced("", "v1", "PersistentVolumeClai
 pub const CONFIG_MAP: Resource = Resource::namespaced("", "v1", "ConfigMap", "configmaps");
 pub const SECRET: Resource = Resource::namespaced("", "v1", "Secret", "secrets");
 pub const EVENT: Resource = Resource::namespaced("", "v1", "Event", "events");
+pub const LIMIT_RANGE: Resource = Resource::namespaced("", "v1", "LimitRange", "limitranges");
 pub const NAMESPACE: Resource = Resource::cluster_wide("", "v1", "Namespace", "namespaces");
 pub const DEPLOYMENT: Resource = Resource::namespaced("apps", "v1", "Deployment", "deployments");
 pub const REPLICA_SET: Resource = Resource::namespaced("apps", "v1", "ReplicaSet", "replicasets");

@@ -42,6 +42,12 @@ impl Quantity {
         self.nanos
     }
 
+    /// Another amount, in billionths, written with the same kind of suffix as this one.
+    #[must_use]
+    pub fn with_nanos(self, nanos: i128) -> Self {
+        Self { nanos: nanos.clamp(-MAX, MAX), ..self }
+    }
+
     /// Whether it is 0.
     pub fn is_zero(self) -> bool {
         self.nanos == 0

@@ -1,91 +1,158 @@
 //! What a pod gets.
+//!
+//! The pod may be podsmith's own output, which other webhooks have changed since. Its sidecars then stay as they are,
+//! and only the mounts that are new get their views.
 
-mod containers;
-mod doubts;
-mod inject;
+mod mounts;
 mod order;
-mod revisit;
+mod sidecar;
+mod sizing;
 mod sub_path;
 mod views;
 mod volume;
+mod warnings;
 
-use podsmith_api::{Container, Error, Pod, PodRequest, Refusal, Reply, Result, path};
+use std::collections::HashSet;
+
+use podsmith_api::{Container, Error, Pod, PodRequest, Refusal, Reply, Result, named, path};
+use podsmith_fuse_layout::Role;
 use serde_json::Value;
 
 use crate::{DRIVER, FuseSidecar};
-pub use containers::Helper;
-use revisit::Injected;
+use mounts::Mounts;
+use sizing::Sizing;
+use views::Views;
 use volume::Volume;
 
+/// What is added to the pod.
+#[derive(Default)]
+struct Additions {
+    sidecars: Vec<Value>,
+    volumes: Vec<Value>,
+}
+
 pub fn mutate(plugin: &FuseSidecar, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
-    let pod = request.pod;
-    let asking: Vec<_> = pod.volumes().iter().filter(|volume| volume["csi"]["driver"] == DRIVER).collect();
-    let injected = Injected::find_all(pod);
-    if asking.is_empty() && injected.is_empty() {
+    let (pod, namespace) = (request.pod, request.call.namespace);
+    let fuse_volumes: Vec<_> = pod.volumes().iter().filter(|volume| volume["csi"]["driver"] == DRIVER).collect();
+    if fuse_volumes.is_empty() {
         reply.explain(format_args!("the pod has no {DRIVER} volume"));
         return Ok(());
     }
 
-    let mut refusals = Vec::new();
-    let mut volumes = Vec::new();
-    for json in asking {
-        let Some(volume) = Volume::read(json, plugin, request.call.namespace, &mut refusals) else { continue };
-        if mounts(pod).any(|mount| mount.volume() == volume.name) {
-            volumes.push(volume);
-        } else {
-            // The kubelet skips it too, so it can stay as it is for a container that another webhook may add.
-            reply.explain(format_args!("no container mounts volume {}, so it gets no sidecar", volume.name));
+    let mounts = Mounts::of(pod);
+    let (mut refusals, mut asking, mut injected) = (Vec::new(), Vec::new(), Vec::new());
+    for json in fuse_volumes {
+        match role(json) {
+            None => asking.extend(Volume::read(json, plugin, namespace, &mut refusals)),
+            // An author can write this volume too, and it is what gives a pod a FUSE connection.
+            Some(Role::Control { volume, profile }) => match volume::allowed_profile(plugin, profile, namespace) {
+                Ok(_) => injected.extend(pod.container(&sidecar::name(volume)).map(|sidecar| (volume, sidecar))),
+                Err(refusal) => {
+                    refusals.push(Refusal { field: path!["spec", "volumes", named(name(json))], ..refusal })
+                }
+            },
+            Some(_) => {}
         }
     }
-    if volumes.is_empty() && injected.is_empty() {
+    asking.retain(|volume| {
+        let is_mounted = !mounts.of_volume(volume.name).is_empty();
+        // The kubelet skips it too, so it can stay as it is for a container that another webhook may add.
+        if !is_mounted {
+            reply.explain(format_args!("no container mounts volume {}, so it gets no sidecar", volume.name));
+        }
+        is_mounted
+    });
+    if asking.is_empty() && injected.is_empty() {
         return Error::unless_empty(refusals);
     }
-    refusals.extend(shared_processes(pod));
-    for earlier in &injected {
-        earlier.revisit(pod, reply, &mut refusals);
+
+    let mut additions = Additions::default();
+    let mut all_views = inject(request, &asking, &mounts, &mut additions, reply, &mut refusals)?;
+    let earlier_views = injected.iter().map(|(volume, sidecar)| Views::of_sidecar(volume, *sidecar));
+    let mut earlier_views: Vec<_> = earlier_views.collect();
+    for views in &mut earlier_views {
+        views.assign(&mounts, &mut reply.patch, &mut refusals);
+        additions.volumes.extend(views.new_volumes());
     }
-    inject::inject(plugin, pod, &volumes, reply, &mut refusals);
+    refusals.extend(clashes(pod, &additions));
     Error::unless_empty(refusals)?;
-    doubts::about_pod(request, reply)
+
+    for volume in additions.volumes {
+        reply.patch.add(path!["spec", "volumes"], "name", volume);
+    }
+    let sidecars: Vec<_> = injected.iter().map(|(_, sidecar)| *sidecar).collect();
+    all_views.extend(earlier_views.iter().flat_map(Views::names).map(str::to_owned));
+    order::place(pod, &sidecars, additions.sidecars, &all_views, &mut reply.patch);
+    for (views, sidecar) in earlier_views.iter().zip(sidecars) {
+        tell_of_new_views(sidecar, views, reply);
+    }
+    warnings::about_pod(request, reply)
 }
 
-/// A process that can see the daemon can signal it, and with one capability more take it over.
-fn shared_processes(pod: Pod<'_>) -> impl Iterator<Item = Refusal> {
-    ["shareProcessNamespace", "hostPID"].into_iter().filter(move |field| pod.spec()[field] == true).map(|field| {
-        let problem = "would open the privileged FUSE sidecar's processes to the pod's other containers";
-        Refusal::new(path!["spec", field], problem, "remove it")
-    })
+/// Gives volumes that ask their sidecars, and returns those volumes' names.
+fn inject(
+    request: &PodRequest<'_>,
+    asking: &[Volume<'_>],
+    mounts: &Mounts<'_>,
+    additions: &mut Additions,
+    reply: &mut Reply,
+    refusals: &mut Vec<Refusal>,
+) -> Result<HashSet<String>> {
+    if asking.is_empty() {
+        return Ok(HashSet::new());
+    }
+    let (pod, sizing) = (request.pod, Sizing::new(request, asking.len())?);
+    if !pod.volumes().iter().any(|json| name(json) == sidecar::HELPER_VOLUME && role(json) == Some(Role::Helper)) {
+        additions.volumes.push(volume::for_role(sidecar::HELPER_VOLUME, Role::Helper, true));
+    }
+    for volume in asking {
+        let mut views = Views::new(volume.name, volume.read_only);
+        let assigned = views.assign(mounts, &mut reply.patch, refusals);
+        warnings::about_volume(request, volume, &assigned, &views, reply)?;
+        // The Secret's name goes too, or the kubelet would send the Secret to the node plugin.
+        let whole = volume::for_role(volume.name, Role::View { volume: volume.name }, volume.read_only);
+        reply.patch.put(path!["spec", "volumes"], "name", whole);
+        additions.volumes.extend(views.new_volumes());
+
+        let Some(app) = mounts.of_volume(volume.name).first().map(|mount| mount.container) else { continue };
+        let resources = sizing.fit(volume, reply);
+        additions.sidecars.push(sidecar::container(pod, app, volume, &views, resources, &mut additions.volumes));
+        for secret in &volume.profile.pull_secrets {
+            reply.patch.add(path!["spec", "imagePullSecrets"], "name", serde_json::json!({"name": secret}));
+        }
+        let (name, profile) = (volume.name, volume.profile_name);
+        reply.explain(format_args!("volume {name} is mounted by {}, from profile {profile}", sidecar::name(name)));
+    }
+    Ok(asking.iter().map(|volume| volume.name.to_owned()).collect())
 }
 
-/// One entry of a container's `volumeMounts`.
-#[derive(Clone, Copy)]
-struct Mount<'a> {
-    container: Container<'a>,
-    index: usize,
-    json: &'a Value,
+fn tell_of_new_views(sidecar: Container<'_>, views: &Views<'_>, reply: &mut Reply) {
+    for view in views.added() {
+        reply.patch.append(sidecar.path().child("command"), view.to_argument().into());
+    }
+    for variable in &views.env {
+        reply.patch.add(sidecar.path().child("env"), "name", variable.clone());
+    }
+    reply.explain(format_args!("the pod already has {}; new views: {}", sidecar.name(), views.added().len()));
 }
 
-fn mounts(pod: Pod<'_>) -> impl Iterator<Item = Mount<'_>> {
-    pod.all_containers().flat_map(|container| {
-        container.mounts().iter().enumerate().map(move |(index, json)| Mount { container, index, json })
-    })
+/// Where the pod already uses a name that podsmith is about to add.
+fn clashes(pod: Pod<'_>, additions: &Additions) -> Vec<Refusal> {
+    let containers: HashSet<_> = additions.sidecars.iter().map(name).collect();
+    let volumes: HashSet<_> = additions.volumes.iter().map(name).collect();
+    let own_containers = pod.all_containers().filter(|container| containers.contains(container.name()));
+    let own_volumes = pod.volumes().iter().map(name).filter(|name| volumes.contains(name));
+    (own_containers.map(|container| container.path().child("name")))
+        .chain(own_volumes.map(|name| path!["spec", "volumes", named(name), "name"]))
+        .map(|field| Refusal::new(field, "podsmith needs this name for a FUSE volume", "choose another name"))
+        .collect()
 }
 
-impl<'a> Mount<'a> {
-    fn volume(self) -> &'a str {
-        self.text("name")
-    }
+fn role(volume: &Value) -> Option<Role<'_>> {
+    let csi = Some(&volume["csi"]).filter(|csi| csi["driver"] == DRIVER)?;
+    Role::from_attributes(|key| csi["volumeAttributes"][key].as_str())
+}
 
-    fn text(self, field: &str) -> &'a str {
-        self.json[field].as_str().unwrap_or_default()
-    }
-
-    fn field(self, name: &'static str) -> podsmith_api::Path {
-        self.container.path().join(&path!["volumeMounts", self.index, name])
-    }
-
-    fn trespass(self) -> Refusal {
-        let problem = format!("volume {:?} belongs to the privileged FUSE sidecar", self.volume());
-        Refusal::new(self.field("name"), problem, "remove this mount")
-    }
+fn name(entry: &Value) -> &str {
+    entry["name"].as_str().unwrap_or_default()
 }

@@ -1,15 +1,15 @@
 //! Works out a mount's `subPath` or `subPathExpr` as far as admission can.
 //!
 //! The helper mounts the sub-path itself, so that it can do so again after a crash. Values that only the kubelet knows
-//! go to the unprivileged install container, under names that podsmith chooses.
+//! go to the sidecar, under names that podsmith chooses.
 
 use podsmith_api::names::{is_data_key, stays_inside};
 use podsmith_api::{Container, Refusal, names};
+use podsmith_fuse_layout::{Piece, VARIABLE_PREFIX};
 use serde_json::{Value, json};
 
-use super::Mount;
+use super::mounts::Mount;
 use crate::expansion::{Token, tokens};
-use crate::layout::Piece;
 
 /// Variables that refer to each other can double the work with each one.
 const MAX_REFERENCES: usize = 64;
@@ -17,7 +17,7 @@ const MAX_LENGTH: usize = 4096;
 
 pub struct SubPath {
     pub pieces: Vec<Piece>,
-    /// What the install container needs in order to finish it.
+    /// What the sidecar needs in order to finish it.
     pub env: Vec<Value>,
 }
 
@@ -111,7 +111,7 @@ impl Reader<'_> {
         }
         let mut from = Vec::new();
         for source in sources {
-            let copy = format!("SUB_PATH_{}_{}", names::digest(&[self.view]), self.sub_path.env.len());
+            let copy = format!("{VARIABLE_PREFIX}{}_{}", names::digest(&[self.view]), self.sub_path.env.len());
             self.sub_path.env.push(json!({"name": copy, "valueFrom": source}));
             from.push(copy);
         }

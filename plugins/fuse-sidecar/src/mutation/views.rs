@@ -1,68 +1,111 @@
-//! Points an app's mount at a view, and says what the other containers need for that view.
+//! Points each of an app's mounts at a view of its FUSE volume. Mounts that see the same share one.
 
-use podsmith_api::{Patch, Refusal, names};
-use serde_json::{Value, json};
+use std::collections::HashMap;
 
-use super::{Mount, sub_path};
-use crate::layout::{SLOT, VIEWS, View};
+use podsmith_api::{Container, Patch, Refusal, names};
+use podsmith_fuse_layout::{Piece, Role, View};
+use serde_json::Value;
 
-/// A view that the pod does not have yet.
-pub struct NewView {
-    pub view: View,
-    /// For the install container.
+use super::mounts::{Mount, Mounts};
+use super::{sub_path, volume};
+
+/// The views of one FUSE volume.
+pub struct Views<'a> {
+    volume: &'a str,
+    /// The first is the whole file system, under the volume's own name.
+    all: Vec<View>,
+    /// How many the pod already has.
+    existing: usize,
+    positions: HashMap<(bool, Vec<Piece>), usize>,
+    /// The variables that the sidecar needs for the added views.
     pub env: Vec<Value>,
 }
 
-impl NewView {
-    /// The view for a mount as its author wrote it. `earlier` counts the views that the volume already has.
-    pub fn of(mount: Mount<'_>, volume_is_read_only: bool, earlier: usize) -> Result<Self, Refusal> {
-        let name = name(mount.volume(), earlier);
-        let sub_path = sub_path::read(mount, &name)?;
-        let read_only = volume_is_read_only || mount.json["readOnly"] == true;
-        let view = View { name, volume: mount.volume().into(), read_only, sub_path: sub_path.pieces };
-        Ok(Self { view, env: sub_path.env })
+impl<'a> Views<'a> {
+    pub fn new(volume: &'a str, read_only: bool) -> Self {
+        Self::with(volume, read_only, [])
     }
 
-    pub fn volume(&self) -> Value {
-        json!({"name": self.view.name, "emptyDir": empty_dir()})
+    /// The views that an earlier call gave a sidecar.
+    pub fn of_sidecar(volume: &'a str, sidecar: Container<'_>) -> Self {
+        let arguments = || sidecar.json()["command"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        Self::with(volume, arguments().any(|it| it == "--read-only"), arguments().filter_map(View::from_argument))
     }
 
-    pub fn sidecar_mount(&self) -> Value {
-        let name = &self.view.name;
-        json!({"name": name, "mountPath": format!("{VIEWS}/{name}"), "mountPropagation": "Bidirectional"})
+    fn with(volume: &'a str, read_only: bool, others: impl IntoIterator<Item = View>) -> Self {
+        let whole = View { name: volume.into(), read_only, sub_path: Vec::new() };
+        let all: Vec<_> = [whole].into_iter().chain(others).collect();
+        let positions = all.iter().map(|view| (view.read_only, view.sub_path.clone())).zip(0..).collect();
+        Self { volume, existing: all.len(), all, positions, env: Vec::new() }
     }
 
-    /// The second is never read. For a `subPath` the kubelet binds the still empty slot, and that bind receives
-    /// whatever is mounted on the slot later. When the pod ends the kubelet unmounts its bind layer by layer, and so
-    /// the slot too, however the sidecar ended.
-    pub fn gate_mounts(&self) -> [Value; 2] {
-        let name = &self.view.name;
-        [
-            json!({"name": name, "mountPath": format!("{VIEWS}/{name}")}),
-            json!({"name": name, "mountPath": format!("/podsmith-fuse/held/{name}"), "subPath": SLOT, "readOnly": true}),
-        ]
+    /// Returns each mount with the position of its view.
+    pub fn assign<'p>(
+        &mut self,
+        mounts: &Mounts<'p>,
+        patch: &mut Patch,
+        refusals: &mut Vec<Refusal>,
+    ) -> Vec<(Mount<'p>, usize)> {
+        let mut assigned = Vec::new();
+        for base in 0..self.existing {
+            for mount in mounts.of_volume(&self.all[base].name) {
+                match self.narrow(base, *mount) {
+                    Ok(position) => {
+                        point(*mount, &self.all[position], patch);
+                        assigned.push((*mount, position));
+                    }
+                    Err(refusal) => refusals.push(refusal),
+                }
+            }
+        }
+        assigned
+    }
+
+    /// The view that results when a mount's own `subPath` and `readOnly` apply to the view that it names.
+    fn narrow(&mut self, base: usize, mount: Mount<'_>) -> Result<usize, Refusal> {
+        let name = names::fitted(&format!("podsmith-view-{}-{}", self.volume, self.all.len()));
+        let own = sub_path::read(mount, &name)?;
+        let read_only = self.all[base].read_only || mount.json["readOnly"] == true;
+        let mut sub_path = self.all[base].sub_path.clone();
+        if !sub_path.is_empty() && !own.pieces.is_empty() {
+            sub_path.push(Piece::Text("/".into()));
+        }
+        sub_path.extend(own.pieces);
+        Ok(*self.positions.entry((read_only, sub_path.clone())).or_insert_with(|| {
+            self.env.extend(own.env);
+            self.all.push(View { name, read_only, sub_path });
+            self.all.len() - 1
+        }))
+    }
+
+    pub fn get(&self, position: usize) -> &View {
+        &self.all[position]
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.all.iter().map(|view| view.name.as_str())
+    }
+
+    pub fn added(&self) -> &[View] {
+        &self.all[self.existing..]
+    }
+
+    pub fn new_volumes(&self) -> impl Iterator<Item = Value> {
+        self.added().iter().map(|view| volume::for_role(&view.name, Role::View { volume: self.volume }, view.read_only))
     }
 }
 
-/// In memory, because the kubelet then unmounts the volume before it deletes anything, which fails while something is
-/// mounted inside. It would delete a volume on disk straight through a mount.
-pub fn empty_dir() -> Value {
-    json!({"medium": "Memory", "sizeLimit": "1Mi"})
-}
-
-pub fn name(volume: &str, earlier: usize) -> String {
-    if earlier == 0 { volume.into() } else { names::fitted(&format!("podsmith-view-{volume}-{earlier}")) }
-}
-
-pub fn point(mount: Mount<'_>, view: &View, patch: &mut Patch) {
-    if mount.volume() != view.name {
+fn point(mount: Mount<'_>, view: &View, patch: &mut Patch) {
+    if mount.text("name") != view.name {
         patch.set(mount.field("name"), view.name.as_str());
     }
-    patch.set(mount.field("subPath"), SLOT);
-    // The second rules out propagation, and adds nothing here: a view has no mounts below it.
-    for field in ["subPathExpr", "recursiveReadOnly"].into_iter().filter(|field| !mount.json[field].is_null()) {
-        patch.remove(mount.field(field));
+    // The last rules out propagation, and adds nothing here: a view has no mounts below it.
+    for field in ["subPath", "subPathExpr", "recursiveReadOnly"] {
+        if !mount.json[field].is_null() {
+            patch.remove(mount.field(field));
+        }
     }
+    // This is how the mount of a restarted daemon reaches the container.
     if mount.text("mountPropagation") != "Bidirectional" {
         patch.set(mount.field("mountPropagation"), "HostToContainer");
     }

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use podsmith_api::{Path, Refusal, named, names, nearest, path};
-use serde_json::{Map, Value};
+use podsmith_fuse_layout::{DRIVER, Role};
+use serde_json::{Map, Value, json};
 
 use crate::FuseSidecar;
 use crate::profile::{Profile, Resources};
@@ -37,16 +38,9 @@ impl<'a> Volume<'a> {
     fn check(name: &'a str, csi: &'a Value, plugin: &'a FuseSidecar, namespace: &str) -> Result<Self, Vec<Refusal>> {
         let in_attributes = |refusal: Refusal| refusal.under(&path!["volumeAttributes"]);
         let profile_name = csi["volumeAttributes"]["profile"].as_str().unwrap_or_default();
-        let (Some(attributes), Some(profile)) =
-            (csi["volumeAttributes"].as_object(), plugin.profiles.get(profile_name))
-        else {
-            return Err(vec![in_attributes(unknown_profile(profile_name, plugin, namespace))]);
-        };
-        if !profile.allows(namespace) {
-            let problem = format!("profile {profile_name:?} is not allowed in namespace {namespace:?}");
-            let fix = format!("have the namespace added to plugins.fuse-sidecar.profiles.{profile_name}.namespaces");
-            return Err(vec![in_attributes(Refusal::new(path!["profile"], problem, fix))]);
-        }
+        let profile = allowed_profile(plugin, profile_name, namespace).map_err(|it| vec![in_attributes(it)])?;
+        let attributes = csi["volumeAttributes"].as_object();
+        let attributes = attributes.ok_or_else(|| vec![in_attributes(unknown_profile("", plugin, namespace))])?;
 
         let mut mistakes = Vec::new();
         let parameters = parameters(attributes, profile, &mut mistakes);
@@ -65,6 +59,25 @@ impl<'a> Volume<'a> {
         let Some(resources) = resources.filter(|_| mistakes.is_empty()) else { return Err(mistakes) };
         Ok(Self { name, profile_name, profile, read_only: csi["readOnly"] == true, secret, parameters, resources })
     }
+}
+
+/// An inline volume that the node plugin serves.
+pub fn for_role(name: &str, role: Role<'_>, read_only: bool) -> Value {
+    let mut csi = json!({"driver": DRIVER, "volumeAttributes": role.to_attributes()});
+    if read_only {
+        csi["readOnly"] = true.into();
+    }
+    json!({"name": name, "csi": csi})
+}
+
+pub fn allowed_profile<'a>(plugin: &'a FuseSidecar, name: &str, namespace: &str) -> Result<&'a Profile, Refusal> {
+    let profile = plugin.profiles.get(name).ok_or_else(|| unknown_profile(name, plugin, namespace))?;
+    if profile.allows(namespace) {
+        return Ok(profile);
+    }
+    let problem = format!("profile {name:?} is not allowed in namespace {namespace:?}");
+    let fix = format!("have the namespace added to plugins.fuse-sidecar.profiles.{name}.namespaces");
+    Err(Refusal::new(path!["profile"], problem, fix))
 }
 
 fn unknown_profile(name: &str, plugin: &FuseSidecar, namespace: &str) -> Refusal {

@@ -6,15 +6,15 @@ mod resources;
 use std::collections::{BTreeMap, BTreeSet};
 
 use podsmith_api::{Path, Refusal, names, nearest, path};
+use podsmith_fuse_layout::{DESCRIPTOR, HELPER, MOUNT_PATH, ROOT};
 use regex::RegexSet;
 use serde_json::{Map, Value, json};
 
 pub use parameter::Parameter;
-pub use resources::Resources;
+pub use resources::{Origin, Resources, Setting};
 
-use crate::config::{FuseContainer, FuseProfile, Readiness};
+use crate::config::{FuseContainer, FuseInheritance, FuseProfile, MountWith, Readiness};
 use crate::expansion::{Token, tokens};
-use crate::layout::{HELPER_COMMAND, ROOT};
 
 const DEFAULT_MOUNT_TIMEOUT: u32 = 120;
 const OWN_VARIABLES: [&str; 3] = ["MOUNT_PATH", "MOUNT_READ_ONLY", "SECRET_PATH"];
@@ -29,6 +29,10 @@ pub struct Profile {
     pub container: Map<String, Value>,
     /// The helper's flags that no pod changes.
     pub helper_flags: Vec<String>,
+    /// The daemon's `$(MOUNT_PATH)`.
+    pub mount_path: String,
+    pub user: Option<u32>,
+    pub inherit: FuseInheritance,
     pub env: Vec<Map<String, Value>>,
     pub volumes: Vec<Map<String, Value>>,
     pub mounts: Vec<Map<String, Value>>,
@@ -52,7 +56,16 @@ impl Profile {
         }
         let mut helper_flags = vec![format!("--timeout={timeout}")];
         if config.readiness == Readiness::Stat {
-            helper_flags.push("--readiness=stat".into());
+            helper_flags.push("--no-listing".into());
+        }
+        let mut mount_path = MOUNT_PATH.to_owned();
+        if config.mount_with == MountWith::Descriptor {
+            helper_flags.push("--pass-descriptor".into());
+            mount_path = format!("/dev/fd/{DESCRIPTOR}");
+        }
+        if config.container.run_as_user.is_some_and(|user| user == 0 || i32::try_from(user).is_err()) {
+            let fix = format!("write 1 to {}; a sidecar never runs as root", i32::MAX);
+            return Err(Refusal::new(path!["container", "runAsUser"], "is out of range", fix));
         }
         let resources =
             Resources::of_daemon(&config.container.resources).map_err(|r| r.under(&path!["container", "resources"]))?;
@@ -64,6 +77,9 @@ impl Profile {
             secret_files: config.secret_files,
             container: fixed_fields(&config.container, timeout)?,
             helper_flags,
+            mount_path,
+            user: config.container.run_as_user,
+            inherit: config.inherit,
             env: config.container.env,
             volumes: config.volumes,
             mounts: config.container.volume_mounts,
@@ -85,7 +101,7 @@ pub fn text<'a>(entry: &'a Map<String, Value>, field: &str) -> &'a str {
 
 fn namespaces(patterns: &[String]) -> Result<RegexSet, Refusal> {
     if patterns.is_empty() {
-        let fix = "list the namespaces whose pods may get this privileged container";
+        let fix = "list the namespaces whose pods may use the profile";
         return Err(Refusal::new(path!["namespaces"], "is empty", fix));
     }
     if let Some(index) = patterns.iter().position(|pattern| !names::is_dns_label(&pattern.replace('*', "a"))) {
@@ -103,23 +119,19 @@ fn fixed_fields(container: &FuseContainer, timeout: u32) -> Result<Map<String, V
     if container.command.first().is_none_or(String::is_empty) {
         return Err(Refusal::new(path!["container", "command"], "is empty", "write what mounts on $(MOUNT_PATH)"));
     }
-    let probe = [HELPER_COMMAND.as_slice(), &["probe"]].concat();
-    // Whatever a pod's own security context could pass down is set here.
-    let security = json!({
-        "privileged": true, "runAsUser": 0, "runAsGroup": 0, "runAsNonRoot": false,
-        "seccompProfile": {"type": "Unconfined"}, "appArmorProfile": {"type": "Unconfined"},
-    });
     // The probe waits for the mount, and the helper gives up first, with a better message than the kubelet's.
-    let probe =
-        json!({"exec": {"command": probe}, "periodSeconds": 1, "timeoutSeconds": 60, "failureThreshold": timeout + 60});
+    let exec = json!({"command": [HELPER, "probe"]});
+    let probe = json!({"exec": exec, "periodSeconds": 1, "timeoutSeconds": 60, "failureThreshold": timeout + 60});
     let fields = [
         ("image", Some(json!(container.image))),
         ("imagePullPolicy", container.image_pull_policy.as_ref().map(|policy| json!(format!("{policy:?}")))),
-        ("args", Some(json!([container.command.as_slice(), &container.args].concat()))),
+        ("args", Some(json!([&["--".to_owned()], container.command.as_slice(), &container.args].concat()))),
         ("workingDir", container.working_dir.as_ref().map(|folder| json!(folder))),
         ("restartPolicy", Some(json!("Always"))),
-        ("securityContext", Some(security)),
         ("startupProbe", Some(probe)),
+        // libfuse runs `fusermount` only after it has opened /dev/fuse and failed to mount. Any writable file will do,
+        // and this one needs no volume. It stays empty, so the end of the log is the termination message.
+        ("terminationMessagePath", Some(json!("/dev/fuse"))),
         ("terminationMessagePolicy", Some(json!("FallbackToLogsOnError"))),
     ];
     Ok(fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect())
@@ -133,7 +145,8 @@ fn check_variables(config: &FuseProfile, parameters: &BTreeMap<String, Parameter
     let from_secret = [("secretKeys", &config.secret_keys), ("optionalSecretKeys", &config.optional_secret_keys)]
         .into_iter()
         .flat_map(|(list, keys)| keys.iter().enumerate().map(move |(index, key)| (path![list, index], key.as_str())));
-    for (field, name) in from_parameters.chain(from_secret).chain(from_env) {
+    let inherited = config.inherit.env.iter().enumerate().map(|(i, name)| (path!["inherit", "env", i], name.as_str()));
+    for (field, name) in from_parameters.chain(from_secret).chain(from_env).chain(inherited) {
         check_key(&field, name)?;
         if !defined.insert(name) {
             return Err(Refusal::new(field, format!("the variable {name} is already set"), "choose another name"));
@@ -181,6 +194,10 @@ fn check_volumes(config: &FuseProfile) -> Result<(), Refusal> {
         if volume.get("csi").is_some_and(|csi| csi["driver"] == crate::DRIVER) {
             return Err(Refusal::new(path!["volumes", index, "csi"], "is itself a FUSE volume", "use another kind"));
         }
+    }
+    if let Some(index) = config.inherit.volumes.iter().position(|name| !names::is_dns_label(name)) {
+        let problem = format!("{:?} is not a volume's name", config.inherit.volumes[index]);
+        return Err(Refusal::new(path!["inherit", "volumes", index], problem, "use lower-case letters, digits and -"));
     }
     for (index, mount) in config.container.volume_mounts.iter().enumerate() {
         let field = path!["container", "volumeMounts", index];

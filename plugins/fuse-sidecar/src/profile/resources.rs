@@ -14,43 +14,60 @@ const DAEMON_DEFAULTS: [(&str, &str, &str); 2] = [("cpu", "50m", "2"), ("memory"
 
 pub type Amounts = BTreeMap<String, Quantity>;
 
+/// Who chose an amount. That decides how freely podsmith adjusts it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Origin {
+    Default,
+    Profile,
+    Volume,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Setting {
+    pub amount: Quantity,
+    pub origin: Origin,
+}
+
+type Settings = BTreeMap<String, Setting>;
+
 #[derive(Clone)]
 pub struct Resources {
-    requests: Amounts,
-    limits: Amounts,
+    requests: Settings,
+    limits: Settings,
     /// Most pods get their profile's amounts, and writing those is slow.
     json: OnceLock<Value>,
 }
 
 impl Resources {
-    pub fn new(config: &FuseResources) -> Result<Self, Refusal> {
-        let requests = amounts(&config.requests).map_err(|refusal| refusal.under(&path!["requests"]))?;
-        let limits = amounts(&config.limits).map_err(|refusal| refusal.under(&path!["limits"]))?;
-        match requests.iter().find(|(name, request)| limits.get(*name).is_some_and(|limit| *request > limit)) {
-            Some((name, _)) => Err(Refusal::new(path!["requests", name], "is above the limit", "lower it")),
-            None => Ok(Self { requests, limits, json: OnceLock::new() }),
-        }
-    }
-
     /// With the defaults for what the profile leaves out.
     pub fn of_daemon(config: &FuseResources) -> Result<Self, Refusal> {
-        let mut resources = Self::new(config)?;
+        let stated = |side: &'static str, config| -> Result<Settings, Refusal> {
+            let amounts = amounts(config).map_err(|refusal| refusal.under(&path![side]))?;
+            Ok(amounts.into_iter().map(|(name, amount)| (name, Setting { amount, origin: Origin::Profile })).collect())
+        };
+        let (mut requests, mut limits) = (stated("requests", &config.requests)?, stated("limits", &config.limits)?);
+        let is_above = |name: &str, request: &Setting| limits.get(name).is_some_and(|it| request.amount > it.amount);
+        if let Some((name, _)) = requests.iter().find(|(name, request)| is_above(name, request)) {
+            return Err(Refusal::new(path!["requests", name], "is above the limit", "lower it"));
+        }
         for (name, request, limit) in DAEMON_DEFAULTS {
             // A limit alone is also the request, as in any container.
-            if !resources.limits.contains_key(name) {
-                let request = *resources.requests.entry(name.into()).or_insert(amount(&json!(request), path![name])?);
-                resources.limits.insert(name.into(), request.max(amount(&json!(limit), path![name])?));
+            if !limits.contains_key(name) {
+                let default = |amount| Setting { amount, origin: Origin::Default };
+                let request = requests.entry(name.into()).or_insert(default(amount(&json!(request), path![name])?));
+                limits.insert(name.into(), default(request.amount.max(amount(&json!(limit), path![name])?)));
             }
         }
-        Ok(resources)
+        Ok(Self { requests, limits, json: OnceLock::new() })
     }
 
     /// The most that a volume may ask for.
     pub fn bounds(&self, config: &BTreeMap<String, Amount>) -> Result<Amounts, Refusal> {
-        let mut bounds = self.limits.clone();
+        let mut bounds: Amounts = self.limits.iter().map(|(name, limit)| (name.clone(), limit.amount)).collect();
         for (name, bound) in amounts(config)? {
-            if let Some(own) = self.limits.get(&name).or(self.requests.get(&name)).filter(|own| **own > bound) {
-                return Err(Refusal::new(path![name], format!("is below the container's own {own}"), "raise it"));
+            if let Some(own) = self.limits.get(&name).or(self.requests.get(&name)).filter(|own| own.amount > bound) {
+                let problem = format!("is below the container's own {}", own.amount);
+                return Err(Refusal::new(path![name], problem, "raise it"));
             }
             bounds.insert(name, bound);
         }
@@ -82,38 +99,49 @@ impl Resources {
             if wanted > *bound {
                 return refuse(format!("{wanted} is more than the profile allows"), format!("write at most {bound}"));
             }
-            if side == "requests" {
-                changed.requests.insert(name.into(), wanted);
-            } else if wanted.is_zero() {
+            if side == "limits" && wanted.is_zero() {
                 return refuse("0 would mean no limit".into(), format!("write more than 0, and at most {bound}"));
-            } else {
-                changed.limits.insert(name.into(), wanted);
             }
+            let settings = if side == "limits" { &mut changed.limits } else { &mut changed.requests };
+            settings.insert(name.into(), Setting { amount: wanted, origin: Origin::Volume });
         }
         for (name, request) in &mut changed.requests {
-            let Some(limit) = changed.limits.get(name).filter(|limit| *request > **limit) else { continue };
-            let key = format!("requests.{name}");
-            if attributes.contains_key(&key) {
-                let problem = format!("{request} is above the limit of {limit}");
+            let Some(limit) = changed.limits.get(name).filter(|limit| request.amount > limit.amount) else { continue };
+            if request.origin == Origin::Volume {
+                let problem = format!("{} is above the limit of {}", request.amount, limit.amount);
+                let key = format!("requests.{name}");
                 return Err(Refusal::new(path![key], problem, format!("lower it, or set limits.{name}")));
             }
-            *request = *limit;
+            request.amount = limit.amount;
         }
         Ok(Cow::Owned(changed))
     }
 
-    /// Whether it leaves a Guaranteed pod Guaranteed.
-    pub fn is_guaranteed(&self) -> bool {
-        ["cpu", "memory"].iter().all(|name| self.requests.get(*name).is_none_or(|r| Some(r) == self.limits.get(*name)))
+    /// The request and the limit of a resource that has a limit.
+    pub fn get(&self, name: &str) -> Option<(Setting, Setting)> {
+        let limit = *self.limits.get(name)?;
+        Some((self.requests.get(name).copied().unwrap_or(Setting { origin: Origin::Default, ..limit }), limit))
+    }
+
+    pub fn set(&mut self, name: &str, request: Setting, limit: Setting) {
+        self.requests.insert(name.into(), request);
+        self.limits.insert(name.into(), limit);
+        self.json.take();
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.requests.remove(name);
+        self.limits.remove(name);
+        self.json.take();
     }
 
     pub fn to_json(&self) -> Value {
         let side =
-            |amounts: &Amounts| amounts.iter().map(|(name, amount)| (name.clone(), amount.to_string())).collect();
+            |settings: &Settings| settings.iter().map(|(name, it)| (name.clone(), it.amount.to_string())).collect();
         let sides = [("requests", &self.requests), ("limits", &self.limits)];
-        let stated = sides.into_iter().filter(|(_, amounts)| !amounts.is_empty());
+        let stated = sides.into_iter().filter(|(_, settings)| !settings.is_empty());
         self.json
-            .get_or_init(|| stated.map(|(name, amounts)| -> (&str, Value) { (name, side(amounts)) }).collect())
+            .get_or_init(|| stated.map(|(name, settings)| -> (&str, Value) { (name, side(settings)) }).collect())
             .clone()
     }
 }

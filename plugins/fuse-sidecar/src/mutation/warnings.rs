@@ -5,24 +5,32 @@ use std::path::Path;
 use podsmith_api::cluster::sources::RUNTIME_CLASSES;
 use podsmith_api::{PodRequest, Reply, Result};
 
+use super::mounts::Mount;
+use super::views::Views;
 use super::volume::Volume;
-use super::{Mount, order, sub_path};
-use crate::layout::View;
+use super::{order, sub_path};
+use crate::profile::text;
 
 const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 /// Parts of the usual names and handlers of runtimes whose containers do not share the node's mounts.
 const SANDBOXES: [&str; 7] = ["gvisor", "runsc", "kata", "firecracker", "wasm", "spin", "hyperv"];
+/// The kinds of volume that Pod Security's `restricted` level allows. `baseline` forbids only `hostPath`.
+const RESTRICTED_VOLUMES: [&str; 9] = [
+    "configMap",
+    "csi",
+    "downwardAPI",
+    "emptyDir",
+    "ephemeral",
+    "image",
+    "persistentVolumeClaim",
+    "projected",
+    "secret",
+];
 /// Comparing mounts costs the square of their number.
 const MAX_COMPARED: usize = 64;
 
 pub fn about_pod(request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
-    let (pod, cluster, namespace) = (request.pod, request.call.cluster, request.call.namespace);
-    if let Some(level @ ("baseline" | "restricted")) = cluster.namespace(namespace)?.label(ENFORCE) {
-        reply.warn(format!(
-            "Pod Security will refuse the pods: the FUSE sidecar is privileged, and namespace {namespace} enforces \
-             {level}; use a namespace with {ENFORCE}=privileged"
-        ));
-    }
+    let (pod, cluster) = (request.pod, request.call.cluster);
     if let Some(class) = pod.spec()["runtimeClassName"].as_str().filter(|class| !class.is_empty()) {
         let stored = cluster.get(&RUNTIME_CLASSES, "", class)?;
         let handler = stored.as_ref().map_or("", |stored| &stored.handler);
@@ -50,8 +58,16 @@ pub fn about_pod(request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
     Ok(())
 }
 
-pub fn about_volume(volume: &Volume<'_>, mounts: &[(Mount<'_>, &View)], reply: &mut Reply) {
+/// `mounts` has the position of each mount's view.
+pub fn about_volume(
+    request: &PodRequest<'_>,
+    volume: &Volume<'_>,
+    mounts: &[(Mount<'_>, usize)],
+    views: &Views<'_>,
+    reply: &mut Reply,
+) -> Result<()> {
     let (name, profile) = (volume.name, volume.profile);
+    about_pod_security(request, volume, reply)?;
     if volume.secret.is_some() && profile.secret_keys.is_empty() && profile.secret_files.is_empty() {
         reply.warn(format!("volume {name} names a Secret, but profile {} reads none", volume.profile_name));
     }
@@ -59,7 +75,7 @@ pub fn about_volume(volume: &Volume<'_>, mounts: &[(Mount<'_>, &View)], reply: &
     let lasting: Vec<_> = lasting.take(MAX_COMPARED).collect();
 
     // Looking a folder up in a dead mount makes the kernel drop it, and nothing can be mounted on it again.
-    let folders: Vec<_> = lasting.iter().map(|(_, view)| sub_path::outline(&view.sub_path)).collect();
+    let folders: Vec<_> = lasting.iter().map(|(_, view)| sub_path::outline(&views.get(*view).sub_path)).collect();
     if let Some(inner) = folders.iter().find(|inner| folders.iter().any(|outer| is_below(inner, outer))) {
         reply.warn(format!(
             "volume {name} is mounted at sub-path {inner:?} and also above it, so the inner mount may not recover \
@@ -76,6 +92,28 @@ pub fn about_volume(volume: &Volume<'_>, mounts: &[(Mount<'_>, &View)], reply: &
             ));
         }
     }
+    Ok(())
+}
+
+/// The sidecar passes every level, but a profile's own volumes may not.
+fn about_pod_security(request: &PodRequest<'_>, volume: &Volume<'_>, reply: &mut Reply) -> Result<()> {
+    for own in &volume.profile.volumes {
+        let Some(kind) = own.keys().find(|key| *key != "name" && !RESTRICTED_VOLUMES.contains(&key.as_str())) else {
+            continue;
+        };
+        let namespace = request.call.cluster.namespace(request.call.namespace)?;
+        let refuses = |level: &&str| *level == "restricted" || (*level == "baseline" && kind == "hostPath");
+        if let Some(level) = namespace.label(ENFORCE).filter(refuses) {
+            reply.warn(format!(
+                "Pod Security will refuse the pods: profile {} has the {kind} volume {}, and namespace {} enforces \
+                 {level}; use another profile",
+                volume.profile_name,
+                text(own, "name"),
+                namespace.name
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn is_below(inner: &str, outer: &str) -> bool {

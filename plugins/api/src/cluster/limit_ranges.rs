@@ -1,0 +1,68 @@
+//! A namespace's LimitRanges, and the defaults that they give a container.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Cached, Source, resources};
+use crate::{Container, Object, Quantity, Requests};
+
+/// Every LimitRange.
+pub static LIMIT_RANGES: Source<LimitRange> = Source::all(resources::LIMIT_RANGE);
+
+/// A LimitRange.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct LimitRange {
+    /// Its name.
+    pub name: String,
+    /// Its item of type `Container`.
+    pub container: Limits,
+    /// Its item of type `Pod`, which bounds the sum over a pod's containers.
+    pub pod: Limits,
+}
+
+/// One item of a LimitRange. Each field has amounts by resource name.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The least request.
+    pub min: Requests,
+    /// The greatest limit.
+    pub max: Requests,
+    /// The greatest limit for each unit of request.
+    pub max_ratio: Requests,
+    default_limit: Requests,
+    default_request: Requests,
+}
+
+impl Cached for LimitRange {
+    fn read(json: Value) -> Option<Self> {
+        let limits = |kind: &str| {
+            let item = json["spec"]["limits"].as_array().into_iter().flatten().find(|item| item["type"] == kind);
+            item.map_or_else(Limits::default, |item| Limits {
+                min: Requests::from_json(&item["min"]),
+                max: Requests::from_json(&item["max"]),
+                max_ratio: Requests::from_json(&item["maxLimitRequestRatio"]),
+                default_limit: Requests::from_json(&item["default"]),
+                default_request: Requests::from_json(&item["defaultRequest"]),
+            })
+        };
+        Some(Self { name: Object::new(&json).name().to_owned(), container: limits("Container"), pod: limits("Pod") })
+    }
+}
+
+/// The request and the limit that a container ends up with. A previewed pod does not have its defaults yet.
+pub fn effective(ranges: &[Arc<LimitRange>], container: Container<'_>, resource: &str) -> [Option<Quantity>; 2] {
+    let stated = |side| container.json()["resources"][side].get(resource).and_then(|it| Quantity::from_json(it).ok());
+    // A stored LimitRange has these fallbacks filled in, and one from a file does not.
+    let default_limit = |limits: &Limits| limits.default_limit.get(resource).or(limits.max.get(resource));
+    let default_request =
+        |limits: &Limits| limits.default_request.get(resource).or(default_limit(limits)).or(limits.min.get(resource));
+    let items = || ranges.iter().map(|range| &range.container);
+    let limit = stated("limits");
+    [
+        stated("requests").or(limit).or_else(|| items().find_map(default_request)),
+        limit.or_else(|| items().find_map(default_limit)),
+    ]
+}

@@ -1,0 +1,194 @@
+//! The sidecar's first process: runs the daemon, publishes its mount, and starts it again when it dies.
+
+use std::convert::Infallible;
+use std::ffi::OsString;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use podsmith_fuse_layout::{DESCRIPTOR, HELPER, MOUNT_PATH};
+use rustix::fs::Mode;
+use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+
+use super::processes::{Events, reap, spawn};
+use super::readiness::Readiness;
+use super::{Volume, client, daemon, pause};
+use crate::log::log;
+use crate::mount_table::MountTable;
+use crate::protocol::Request;
+
+/// The least time between two starts of the daemon.
+const RESTART_INTERVAL: Duration = Duration::from_secs(1);
+/// How long a daemon has to stop by itself. Some wait until they are unmounted.
+const BEFORE_UNMOUNT: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub struct Supervise {
+    #[command(flatten)]
+    volume: Volume,
+    /// Seconds that the daemon may take to mount
+    #[arg(long)]
+    timeout: u32,
+    /// Mount first, and let the daemon inherit /dev/fuse
+    #[arg(long)]
+    pass_descriptor: bool,
+    /// The daemon's command
+    #[arg(last = true, required = true)]
+    daemon: Vec<OsString>,
+}
+
+struct Supervisor {
+    args: Supervise,
+    events: Events,
+    readiness: Readiness,
+}
+
+/// Why a wait ended early.
+enum Interruption {
+    Stop,
+    DaemonEnded(ExitStatus),
+    Failed(anyhow::Error),
+}
+
+impl From<anyhow::Error> for Interruption {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl Supervise {
+    pub fn run(self) -> Result<()> {
+        // Daemons derive their files' modes from this, and the sidecar's group is the pod's `fsGroup`.
+        rustix::process::umask(Mode::WOTH);
+        let supervisor = Supervisor { args: self, events: Events::listen()?, readiness: Readiness::open()? };
+        let Err(interruption) = supervisor.run();
+        let error = match interruption {
+            Interruption::Stop => return Ok(()),
+            Interruption::Failed(error) => error,
+            Interruption::DaemonEnded(status) if status.success() => {
+                anyhow!("the daemon exited; its command has to stay in the foreground")
+            }
+            Interruption::DaemonEnded(status) => anyhow!("the daemon {}", describe(status)),
+        };
+        Err(error.context(format!("volume {} is not mounted", supervisor.args.volume.name)))
+    }
+}
+
+impl Supervisor {
+    /// A daemon that cannot mount ends the container, which is what `kubectl describe` shows.
+    fn run(&self) -> Result<Infallible, Interruption> {
+        self.call(&Request::Unmount)?;
+        loop {
+            let daemon = self.start()?;
+            let started = Instant::now();
+            let published = self.publish(daemon, started + Duration::from_secs(self.args.timeout.into()));
+            let was_live = published.is_ok();
+            let Err(interruption) = published.and_then(|()| {
+                log!("volume {} is mounted", self.args.volume.name);
+                self.wait(daemon, None, |_| Ok(None::<Infallible>))
+            });
+            let Interruption::DaemonEnded(status) = interruption else {
+                // After a failure, the daemon's last words are often the reason.
+                self.stop(daemon, matches!(interruption, Interruption::Failed(_)).then_some(2 * BEFORE_UNMOUNT));
+                return Err(interruption);
+            };
+            let _ = kill_process_group(daemon, Signal::KILL);
+            self.call(&Request::Unmount)?;
+            if !was_live {
+                return Err(interruption);
+            }
+            log!("the daemon {}; starting it again", describe(status));
+            while let Some(rest) = RESTART_INTERVAL.checked_sub(started.elapsed()) {
+                self.sleep(rest)?;
+            }
+        }
+    }
+
+    /// Waits for a node plugin that is away, however long, since only it can mount again.
+    fn call(&self, request: &Request<&str>) -> Result<Option<OwnedFd>, Interruption> {
+        client::call_until_answered(request, &[], |pause| self.sleep(pause))
+    }
+
+    /// Any signal ends it early.
+    fn sleep(&self, duration: Duration) -> Result<(), Interruption> {
+        if self.events.wait(duration) { Err(Interruption::Stop) } else { Ok(()) }
+    }
+
+    fn start(&self) -> Result<Pid, Interruption> {
+        let mut command = daemon::command(&self.args.daemon)?;
+        let mut _inherited = None;
+        if self.args.pass_descriptor {
+            _inherited = Some(make_inheritable(client::device(self.call(&Request::Mount { options: "" })?)?)?);
+        }
+        Ok(spawn(&mut command)?)
+    }
+
+    /// Takes a daemon that has just started as far as every view being live.
+    fn publish(&self, daemon: Pid, deadline: Instant) -> Result<(), Interruption> {
+        let seconds = self.args.timeout;
+        self.wait(daemon, Some(Instant::now()), |_| {
+            ensure!(Instant::now() < deadline, "the daemon did not mount on $(MOUNT_PATH) within {seconds} s");
+            Ok(MountTable::read()?.is_mounted(Path::new(MOUNT_PATH)).then_some(()))
+        })?;
+        let publisher = spawn(Command::new(HELPER).arg("publish").args(self.args.volume.to_arguments()))?;
+        self.wait(daemon, Some(Instant::now()), |ended| {
+            ensure!(Instant::now() < deadline, "the mount did not answer within {seconds} s");
+            let Some((_, status)) = ended.iter().find(|(pid, _)| *pid == publisher) else { return Ok(None) };
+            ensure!(status.success(), "the daemon mounted it, but it does not work; see the lines above");
+            Ok(Some(()))
+        })?;
+        Ok(self.readiness.set()?)
+    }
+
+    /// Asks `check`, with the processes that have just ended, after each signal and, if polling, now and then.
+    fn wait<T>(
+        &self,
+        daemon: Pid,
+        polling_since: Option<Instant>,
+        check: impl Fn(&[(Pid, ExitStatus)]) -> Result<Option<T>>,
+    ) -> Result<T, Interruption> {
+        loop {
+            let ended: Vec<_> = reap().collect();
+            if let Some((_, status)) = ended.iter().find(|(pid, _)| *pid == daemon) {
+                return Err(Interruption::DaemonEnded(*status));
+            }
+            if let Some(found) = check(&ended)? {
+                return Ok(found);
+            }
+            self.sleep(polling_since.map_or(Duration::MAX, pause))?;
+        }
+    }
+
+    /// Without a `timeout`, a daemon that is still uploading has until the kubelet ends the container.
+    fn stop(&self, daemon: Pid, timeout: Option<Duration>) {
+        let _ = kill_process_group(daemon, Signal::TERM);
+        let (asked, mut is_unmounted) = (Instant::now(), false);
+        while test_kill_process_group(daemon).is_ok() && timeout.is_none_or(|timeout| asked.elapsed() < timeout) {
+            if !is_unmounted && asked.elapsed() > BEFORE_UNMOUNT {
+                is_unmounted = client::call(&Request::Unmount, &[]).is_ok();
+            }
+            self.events.wait(pause(asked));
+            reap().for_each(drop);
+        }
+    }
+}
+
+/// The supervisor drops its copy once the daemon runs, so that the connection ends with the daemon.
+fn make_inheritable(device: OwnedFd) -> Result<OwnedFd> {
+    let copy = fcntl_dupfd_cloexec(&device, DESCRIPTOR).context("cannot copy the descriptor")?;
+    ensure!(copy.as_raw_fd() == DESCRIPTOR, "descriptor {DESCRIPTOR} is in use");
+    fcntl_setfd(&copy, FdFlags::empty())?;
+    Ok(copy)
+}
+
+fn describe(status: ExitStatus) -> String {
+    match (status.code(), status.signal()) {
+        (Some(code), _) => format!("exited with status {code}"),
+        (_, Some(9)) => "was killed (signal 9), as happens when it passes its memory limit".into(),
+        (_, signal) => format!("was ended by signal {}", signal.unwrap_or_default()),
+    }
+}

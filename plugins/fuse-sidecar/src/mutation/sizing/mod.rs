@@ -1,0 +1,132 @@
+//! Sizes a sidecar so that its pod passes the namespace's LimitRanges and keeps its QoS class.
+
+mod bounds;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use podsmith_api::cluster::limit_ranges::{LIMIT_RANGES, LimitRange, effective};
+use podsmith_api::{Pod, PodRequest, Quantity, Reply, Requests, Result};
+use serde_json::Value;
+
+use super::volume::Volume;
+use crate::profile::{Origin, Resources};
+use bounds::{Bound, Bounds};
+
+/// The resources that decide a QoS class.
+const COMPUTE: [&str; 2] = ["cpu", "memory"];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Qos {
+    Guaranteed,
+    BestEffort,
+    /// Burstable, or decided by `spec.resources`. No sidecar changes that.
+    Unaffected,
+}
+
+/// What one pod allows its new sidecars.
+pub struct Sizing<'a> {
+    pod: Pod<'a>,
+    ranges: Vec<Arc<LimitRange>>,
+    qos: Qos,
+    sidecars: i128,
+}
+
+impl<'a> Sizing<'a> {
+    pub fn new(request: &PodRequest<'a>, sidecars: usize) -> Result<Self> {
+        let (pod, ranges) = (request.pod, request.call.cluster.list(&LIMIT_RANGES, request.call.namespace)?);
+        Ok(Self { pod, qos: qos(pod, &ranges), ranges, sidecars: sidecars.max(1) as i128 })
+    }
+
+    /// The sidecar's `resources`, with a warning for what does not fit.
+    pub fn fit(&self, volume: &Volume<'_>, reply: &mut Reply) -> Value {
+        let mut resources = Cow::Borrowed(&*volume.resources);
+        if self.qos == Qos::BestEffort {
+            if !states_compute(&resources) {
+                COMPUTE.iter().for_each(|name| resources.to_mut().remove(name));
+                return resources.to_json();
+            }
+            reply.warn(format!(
+                "the pods will be Burstable and not BestEffort, because volume {} or its profile sets the sidecar's \
+                 resources; give the app's containers requests too",
+                volume.name
+            ));
+        }
+        for name in ["cpu", "memory", "ephemeral-storage"] {
+            let Some(wanted) = resources.get(name) else { continue };
+            let (fitted, warning) = self.bounds(name).fit(wanted, volume.name);
+            if fitted != wanted {
+                let (request, limit) = fitted;
+                reply.explain(format_args!(
+                    "the sidecar's {name} is adjusted to {} to {}",
+                    request.amount, limit.amount
+                ));
+                resources.to_mut().set(name, request, limit);
+            }
+            reply.warnings.extend(warning);
+        }
+        resources.to_json()
+    }
+
+    fn bounds(&self, resource: &'static str) -> Bounds {
+        let mut bounds = Bounds::new(resource, self.qos == Qos::Guaranteed && COMPUTE.contains(&resource));
+        for range in &self.ranges {
+            let bound = |amount| Bound { amount, source: format!("LimitRange {}", range.name) };
+            bounds.raise_min(range.container.min.get(resource).map(bound));
+            bounds.lower_max(range.container.max.get(resource).map(bound));
+            // A sum keeps a ratio that each of its parts keeps.
+            for limits in [&range.container, &range.pod] {
+                bounds.lower_ratio(limits.max_ratio.get(resource).map(bound));
+            }
+            bounds.lower_max(range.pod.max.get(resource).map(|max| Bound {
+                amount: self.share(max, self.limits_in_use(resource)),
+                source: format!("the pod maximum of LimitRange {}", range.name),
+            }));
+        }
+        if let Some(limit) = Requests::from_json(&self.pod.spec()["resources"]["limits"]).get(resource) {
+            bounds.lower_max(Some(Bound { amount: limit, source: format!("spec.resources.limits.{resource}") }));
+            let requested = Requests::of_containers(self.pod).get(resource).unwrap_or_default();
+            bounds.spare_request = Some(self.share(limit, requested));
+        }
+        bounds
+    }
+
+    /// One sidecar's part of what is left.
+    fn share(&self, total: Quantity, used: Quantity) -> Quantity {
+        total.with_nanos((total.nanos() - used.nanos()).max(0) / self.sidecars)
+    }
+
+    /// The highest sum of limits among containers that run at the same time.
+    fn limits_in_use(&self, resource: &str) -> Quantity {
+        let [mut sidecars, mut regular, mut largest_init] = [Quantity::default(); 3];
+        for container in self.pod.all_containers() {
+            let limit = effective(&self.ranges, container, resource)[1].unwrap_or_default();
+            match (container.is_sidecar(), container.is_init()) {
+                (true, _) => sidecars = sidecars + limit,
+                (false, true) => largest_init = largest_init.max(limit),
+                (false, false) => regular = regular + limit,
+            }
+        }
+        sidecars + regular.max(largest_init)
+    }
+}
+
+fn states_compute(resources: &Resources) -> bool {
+    let mut settings = COMPUTE.iter().filter_map(|name| resources.get(name)).flat_map(<[_; 2]>::from);
+    settings.any(|setting| setting.origin != Origin::Default)
+}
+
+/// By the rules of Kubernetes, for which an amount of 0 is not set.
+fn qos(pod: Pod<'_>, ranges: &[Arc<LimitRange>]) -> Qos {
+    let whole = &pod.spec()["resources"];
+    if ["requests", "limits"].iter().any(|side| COMPUTE.iter().any(|name| !whole[side][name].is_null())) {
+        return Qos::Unaffected;
+    }
+    let class = |(container, name)| match effective(ranges, container, name).map(|it| it.filter(|it| !it.is_zero())) {
+        [None, None] => Qos::BestEffort,
+        [request, limit] if request == limit => Qos::Guaranteed,
+        _ => Qos::Unaffected,
+    };
+    let mut classes = pod.all_containers().flat_map(|container| COMPUTE.map(|name| (container, name))).map(class);
+    classes.next().filter(|first| classes.all(|other| other == *first)).unwrap_or(Qos::Unaffected)
+}
