@@ -40,7 +40,7 @@ plugins:
       special:
         namespaces: ["team-*"]
         mountWith: descriptor
-        inherit: {env: [ROLE, UNSET], volumes: [token]}
+        inherit: {env: [ROLE, UNSET], volumes: [tok*]}
         volumes: [{name: tools, hostPath: {path: /opt/tools}}]
         container:
           image: plain:1

@@ -39,7 +39,7 @@ fn status_says_where_it_is_missing_and_uninstall_strands_no_pod() {
     // What podsmith 0.1 made of a pod is left as it is, and needs no node plugin.
     let sidecar = "{name: podsmith-fuse-data, image: fuse, restartPolicy: Always, securityContext: {privileged: true}}";
     let mut old =
-        pod(&format!("nodeName: two, volumes/0: {{name: data, emptyDir: {{}}}}, initContainers: [{sidecar}]"));
+        pod(&format!("nodeName: two, volumes: [{{name: data, emptyDir: {{}}}}], initContainers: [{sidecar}]"));
     old["metadata"]["name"] = json!("old");
     team.create(&old);
     expect_status(1, "ml/old still has a privileged FUSE sidecar");

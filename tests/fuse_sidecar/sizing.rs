@@ -37,9 +37,9 @@ fn the_api_server_admits_the_pod_in_the_class_that_it_has_without_the_volume() {
         ("{type: Container, maxLimitRequestRatio: {cpu: '10'}}", BURSTABLE, "50m/500m 64Mi/512Mi"),
         ("{type: Container, maxLimitRequestRatio: {cpu: '2', memory: '3'}}", SMALL, "250m/500m 171Mi/512Mi"),
         (
-            "{type: Container, maxLimitRequestRatio: {cpu: '1.1'}}",
-            &format!("{SMALL}, '@attributes/limits.cpu': 550m"),
-            "501m/550m 64Mi/512Mi",
+            "{type: Container, maxLimitRequestRatio: {cpu: '2.015'}}",
+            &format!("{SMALL}, '@attributes/limits.cpu': 403m"),
+            "201m/403m 64Mi/512Mi",
         ),
         ("{type: Container, max: {cpu: '1', memory: 256Mi}}", SMALL, "50m/1 64Mi/256Mi"),
         ("{type: Container, max: {cpu: 300m, memory: 256Mi}}", "", "300m/300m 256Mi/256Mi"),

@@ -70,7 +70,7 @@ pub(crate) struct FuseInheritance {
     /// Names of variables.
     #[serde(default)]
     pub env: Vec<String>,
-    /// Names of the pod's volumes. They are mounted read-only, at the same paths.
+    /// Names of the pod's volumes, which may end in `*`. They are mounted read-only, at the same paths.
     #[serde(default)]
     pub volumes: Vec<String>,
 }

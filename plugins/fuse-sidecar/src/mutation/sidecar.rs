@@ -111,8 +111,7 @@ fn mounts(app: Container<'_>, volume: &Volume<'_>, passwd_role: Role<'_>, volume
     };
     volumes.extend(profile.volumes.iter().map(renamed));
     let mut chosen: Vec<_> = profile.mounts.iter().map(renamed).collect();
-    for mount in app.mounts().iter().filter(|mount| profile.inherit.volumes.iter().any(|name| mount["name"] == **name))
-    {
+    for mount in app.mounts().iter().filter(|mount| profile.inherits_volume(super::name(mount))) {
         let path = mount["mountPath"].as_str().unwrap_or_default();
         if !Path::new(path).starts_with(ROOT) && !is_covered(path, &chosen) {
             let mut mount = mount.clone();

@@ -89,6 +89,12 @@ impl Profile {
         })
     }
 
+    /// Whether the sidecar shares this volume of the app's.
+    pub fn inherits_volume(&self, name: &str) -> bool {
+        let matches = |pattern: &String| pattern.strip_suffix('*').map_or(name == pattern, |it| name.starts_with(it));
+        self.inherit.volumes.iter().any(matches)
+    }
+
     pub fn allows(&self, namespace: &str) -> bool {
         self.namespaces.is_match(namespace)
     }
@@ -183,6 +189,11 @@ fn check_key(field: &Path, name: &str) -> Result<(), Refusal> {
     Err(Refusal::new(field.clone(), format!("{name:?} is not a valid name"), "use letters, digits, -, _ and ."))
 }
 
+fn is_volume_pattern(pattern: &str) -> bool {
+    pattern != "*"
+        && names::is_dns_label(&pattern.strip_suffix('*').map_or(pattern.into(), |prefix| format!("{prefix}a")))
+}
+
 fn check_volumes(config: &FuseProfile) -> Result<(), Refusal> {
     let mut declared = BTreeSet::new();
     for (index, volume) in config.volumes.iter().enumerate() {
@@ -195,9 +206,9 @@ fn check_volumes(config: &FuseProfile) -> Result<(), Refusal> {
             return Err(Refusal::new(path!["volumes", index, "csi"], "is itself a FUSE volume", "use another kind"));
         }
     }
-    if let Some(index) = config.inherit.volumes.iter().position(|name| !names::is_dns_label(name)) {
+    if let Some(index) = config.inherit.volumes.iter().position(|name| !is_volume_pattern(name)) {
         let problem = format!("{:?} is not a volume's name", config.inherit.volumes[index]);
-        return Err(Refusal::new(path!["inherit", "volumes", index], problem, "use lower-case letters, digits and -"));
+        return Err(Refusal::new(path!["inherit", "volumes", index], problem, "use a-z, 0-9 and -, and * only last"));
     }
     for (index, mount) in config.container.volume_mounts.iter().enumerate() {
         let field = path!["container", "volumeMounts", index];

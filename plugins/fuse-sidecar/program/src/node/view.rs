@@ -84,9 +84,10 @@ impl View {
         let path = self.target.path();
         for _ in table.at(&path).skip(1) {
             let staging = Staging::new(Kind::Folder.ensure(&path)?)?;
-            mounts::bind(&path, &staging.path())?;
+            // The first bind keeps a peer of the dead mount, and the second puts the placeholder on that peer.
+            let kept = mounts::bind(&path, &staging.path());
             mounts::detach(&path)?;
-            if mounts::bind(&path, &staging.path()).is_err() {
+            if kept.and_then(|()| mounts::bind(&path, &staging.path())).is_err() {
                 log!("{}: the kernel has dropped the sub-path, so running containers cannot recover it", self.target);
             }
         }

@@ -149,7 +149,7 @@ impl Scale {
     }
 }
 
-/// In floating point, as the API server does it: it finds 550m over 500m to be above a ratio of 1.1.
+/// In floating point, as the API server does it: it finds 403m over 200m to be above a ratio of 2.015.
 fn keeps_ratio(request: i128, limit: i128, ratio: i128) -> bool {
     let milli = |nanos: i128| ((nanos + MILLI - 1) / MILLI) as f64;
     request > 0 && milli(limit) / milli(request) * 1000.0 <= milli(ratio)
