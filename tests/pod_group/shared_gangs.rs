@@ -118,3 +118,20 @@ fn a_stateful_set_moves_into_a_gang_one_pod_at_a_time() {
     bed.wait_for_rollout("statefulset/db");
     eventually("only the gang's group is left", || name(&bed.wait_for_minimums(&[3])[0]).starts_with("shop-"));
 }
+
+#[test]
+fn only_fluence_reads_its_size_label_from_a_bare_pod() {
+    for (scheduler, minimum) in [(COSCHEDULING, 2), (FLUENCE, 5)] {
+        let bed = Bed::new("size-label");
+        let member = |name| pod(name).scheduler(scheduler).label(POD_GROUP, "shop");
+        bed.add(member("a").label(SIZE_LABEL, "5"));
+        bed.add(member("b"));
+        let found = eventually("the group has both pods", || {
+            let group = bed.groups().pop()?;
+            group["spec"]["minMember"].as_u64().filter(|it| *it >= 2)
+        });
+        assert_eq!(found, minimum, "{scheduler}");
+        let other_number = bed.try_dry_run(&member("c").annotation(MIN_MEMBERS, "3").0);
+        assert_eq!(other_number.is_ok(), scheduler == COSCHEDULING, "{scheduler}");
+    }
+}

@@ -5,6 +5,7 @@ use podsmith_api::{Cached, Object, Pod, Requests, Resource, Source, WorkloadKind
 use serde_json::Value;
 
 use crate::backend::{self, Passed, Settings};
+use crate::config::Schedulers;
 use crate::gang::{id_of_chosen, is_id_of_maker, keeps_a_gang};
 use crate::intent::{Intent, Marks};
 use crate::keys::{GANG, MANAGED_BY, POD_GROUP, PODSMITH, REQUESTED_QUEUE, STATED_MEMBERS, SUCCEEDED_MEMBERS};
@@ -80,12 +81,25 @@ pub struct Member {
     /// When its last container exited, if it has succeeded.
     pub ended: Option<Box<str>>,
     pub requests: Requests,
-    /// The number that it states. A pod with a maker leaves this, and the settings, to that workload.
+    /// One for each backend that its mark fits. Empty for a pod with a maker, which leaves this to that workload.
+    stated: Box<[Stated]>,
+}
+
+/// What a bare pod asks of its group, as one backend reads it.
+#[derive(Debug, PartialEq)]
+pub struct Stated {
+    backend: &'static str,
     pub number: Option<u32>,
     pub settings: Settings,
 }
 
 impl Member {
+    /// What it asks of its group, as the backend of its own scheduler reads it.
+    pub fn stated(&self, schedulers: &Schedulers) -> Option<&Stated> {
+        let backend = schedulers.get(&self.scheduler)?.backend.name();
+        self.stated.iter().find(|stated| stated.backend == backend)
+    }
+
     /// The index key of a group's succeeded pods.
     pub fn succeeded_in(group: &str) -> String {
         format!("{group}/succeeded")
@@ -119,18 +133,20 @@ impl Cached for Member {
         let pod = Pod::new(&json);
         let id = pod.get(&GANG)?;
         // The config is not known here, so the backends are those whose mark agrees with the gang's id.
-        let mut marked = backend::ALL.into_iter().filter_map(|backend| {
+        let marked = backend::ALL.into_iter().filter_map(|backend| {
             let group = pod.get(&backend.group_key())?;
             (group == id || id_of_chosen(pod.namespace(), group) == id).then_some((backend, group))
         });
-        // Of two that share a mark, the later one reads more of the pod.
-        let (backend, group) = marked.next_back()?;
+        let (backend, group) = marked.clone().next_back()?;
         let maker = pod.controller().and_then(|owner| {
             let kind = owner.workload_kind().filter(|kind| keeps_a_gang(*kind))?;
             Some(Reference { kind, name: owner.name.into(), uid: owner.uid.into() })
         });
-        let intent =
-            if maker.is_none() { Intent::read(backend, Marks { pod, owner: None }) } else { Intent::default() };
+        let stated = marked.filter(|_| maker.is_none()).map(|(backend, _)| {
+            let intent = Intent::read(backend, Marks { pod, owner: None });
+            Stated { backend: backend.name(), number: intent.number(), settings: intent.settings }
+        });
+        let stated = stated.collect();
         let is_shared = group != id || pod.get(&POD_GROUP).is_some();
         let stage = Stage::of(pod);
         let statuses = json["status"]["containerStatuses"].as_array().into_iter().flatten();
@@ -150,8 +166,7 @@ impl Cached for Member {
             created: json["metadata"]["creationTimestamp"].as_str().unwrap_or_default().into(),
             ended: ended.filter(|_| stage == Stage::Succeeded).map(Into::into),
             requests: Requests::of_pod(pod),
-            number: intent.number(),
-            settings: intent.settings,
+            stated,
         })
     }
 

@@ -87,11 +87,12 @@ fn others(schedulers: &Schedulers, newcomer: &Newcomer<'_>, call: Call<'_>) -> R
     let keeper = keeper_of(newcomer.pod);
     let is_other = |pod: &Member| *pod.name != *newcomer.pod.name() && (keeper.is_none() || pod.keeper != keeper);
     let mut bare: Vec<_> = bare.iter().filter(|pod| is_other(pod)).collect();
-    bare.dedup_by(|one, other| (one.number, &one.scheduler) == (other.number, &other.scheduler));
+    let number = |pod: &Member| pod.stated(schedulers)?.number;
+    bare.dedup_by(|one, other| (number(one), &one.scheduler) == (number(other), &other.scheduler));
     others.extend(bare.into_iter().map(|pod| Other {
         who: format!("Pod {}", pod.name),
         scheduler: pod.scheduler.to_string(),
-        number: pod.number,
+        number: number(pod),
     }));
     Ok(others)
 }

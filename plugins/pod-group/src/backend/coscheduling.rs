@@ -14,6 +14,10 @@ static GROUPS: Source<Group> = Source::labelled(
 pub struct Coscheduling;
 
 impl Backend for Coscheduling {
+    fn name(&self) -> &'static str {
+        "coscheduling"
+    }
+
     fn groups(&self) -> &'static Source<Group> {
         &GROUPS
     }

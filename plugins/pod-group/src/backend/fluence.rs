@@ -12,6 +12,10 @@ pub const OBSOLETE_GROUP_LABEL: Key = Key::label("fluence.pod-group", Reach::Own
 pub struct Fluence;
 
 impl Backend for Fluence {
+    fn name(&self) -> &'static str {
+        "fluence"
+    }
+
     fn groups(&self) -> &'static Source<Group> {
         Coscheduling.groups()
     }

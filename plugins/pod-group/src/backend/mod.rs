@@ -20,6 +20,9 @@ pub static ALL: [&dyn Backend; 3] = [&Coscheduling, &Fluence, &Volcano];
 
 /// One kind of gang scheduler: how a pod names its group, and what the group looks like.
 pub trait Backend: Sync {
+    /// Its name in the config.
+    fn name(&self) -> &'static str;
+
     /// The group objects that podsmith made.
     fn groups(&self) -> &'static Source<Group>;
 

@@ -17,6 +17,10 @@ static QUEUES: Source<Queue> = Source::all(Resource::cluster_wide(API_GROUP, "v1
 pub struct Volcano;
 
 impl Backend for Volcano {
+    fn name(&self) -> &'static str {
+        "volcano"
+    }
+
     fn groups(&self) -> &'static Source<Group> {
         &GROUPS
     }

@@ -100,7 +100,7 @@ fn parts(roster: &Roster<'_>) -> Vec<Part> {
 fn stated_numbers(roster: &Roster<'_>) -> BTreeSet<u32> {
     let (earlier, current): (Vec<&Maker>, Vec<&Maker>) =
         roster.makers.iter().filter(|maker| !maker.width.has_ended).partition(|maker| maker.owner.is_superseded());
-    let stated = current.iter().map(|maker| maker.intent.number()).chain(roster.active_loose().map(|pod| pod.number));
+    let stated = current.iter().map(|maker| maker.intent.number()).chain(roster.stated_by_loose().map(|it| it.number));
     let numbers: BTreeSet<_> = stated.flatten().collect();
     if numbers.is_empty() {
         return earlier.iter().filter(|it| it.width.now > 0).filter_map(|it| it.intent.number()).take(1).collect();
@@ -131,7 +131,7 @@ fn retired(roster: &Roster<'_>, stated: u32) -> u32 {
 fn settings(roster: &Roster<'_>, scheduler: &Scheduler) -> Settings {
     let mut makers: Vec<_> = roster.makers.iter().filter(|maker| maker.width.now > 0).collect();
     makers.sort_by_key(|maker| maker.owner.is_superseded());
-    let stated = makers.iter().map(|it| &it.intent.settings).chain(roster.active_loose().map(|pod| &pod.settings));
+    let stated = makers.iter().map(|it| &it.intent.settings).chain(roster.stated_by_loose().map(|it| &it.settings));
     let defaults =
         Settings { queue: scheduler.default_queue.clone(), timeout: scheduler.timeout, ..Settings::default() };
     stated.cloned().fold(Settings::default(), Settings::or).or(defaults)

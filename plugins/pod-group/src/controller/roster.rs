@@ -9,7 +9,7 @@ use podsmith_api::{Cluster, Owner, Result, Workload, WorkloadKind};
 use podsmith_control::{Item, Subject};
 
 use super::api_of;
-use crate::cache::{MEMBERS, Member, Stage};
+use crate::cache::{MEMBERS, Member, Stage, Stated};
 use crate::config::{Scheduler, Schedulers};
 use crate::gang::{Gang, Scope};
 use crate::intent::{Intent, Marks};
@@ -44,6 +44,7 @@ impl Maker {
 pub struct Roster<'s> {
     pub namespace: String,
     pub scheduler: Option<&'s Scheduler>,
+    schedulers: Option<&'s Schedulers>,
     pub makers: Vec<Maker>,
     /// Every pod that names the group.
     pub pods: Vec<Arc<Member>>,
@@ -57,7 +58,8 @@ impl<'s> Roster<'s> {
     pub fn gather(schedulers: &'s Schedulers, item: &Item, cluster: Cluster<'_>) -> Result<Self> {
         let mut pods = cluster.indexed(&MEMBERS, &item.namespace, &item.name)?;
         pods.retain(|pod| pod.api == item.kind);
-        let mut roster = Self { namespace: item.namespace.clone(), pods: pods.clone(), ..Self::default() };
+        let namespace = item.namespace.clone();
+        let mut roster = Self { namespace, schedulers: Some(schedulers), pods: pods.clone(), ..Self::default() };
 
         // A new Job's pods can arrive before the Job is in the cache, so follow the pods first.
         pods.sort_by(|one, other| uid_of_maker(one).cmp(&uid_of_maker(other)));
@@ -87,6 +89,11 @@ impl<'s> Roster<'s> {
 
     pub fn active_loose(&self) -> impl Iterator<Item = &Member> {
         self.loose.iter().map(Arc::as_ref).filter(|pod| pod.stage.is_active())
+    }
+
+    /// What the active loose pods ask of the group.
+    pub fn stated_by_loose(&self) -> impl Iterator<Item = &Stated> {
+        self.active_loose().filter_map(|pod| pod.stated(self.schedulers?))
     }
 
     pub fn is_shared(&self) -> bool {
