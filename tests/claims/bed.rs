@@ -44,6 +44,7 @@ pub static BED: LazyLock<Bed> = LazyLock::new(|| {
                 "locked": tapped("locked", "apps", json!({"credentialsSecret": "wrong-auth"})),
                 "narrow": tapped("narrow", "apps", json!({"plans": ["postgres/small"]})),
                 "odd": tapped("odd", "apps", json!({})),
+                "rotatable": tapped("rotatable", "apps", json!({})),
                 "secure": with(secure.clone(), json!({"caSecret": "authority"})),
                 "untrusted": secure,
             },

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use podsmith_testbed::{consistently, eventually};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::bed::BED;
 use crate::claim::{Claim, asynchronous, once_only};
@@ -118,6 +118,31 @@ fn a_conflict_on_a_repeated_provision_means_that_the_first_arrived() {
     let claim = BED.claim("conflicting", json!({}));
     claim.becomes("bound").assert_bound_once();
     assert_eq!(claim.times_provisioned(), 1);
+}
+
+/// The answer to the first provision is lost, its repeat gets 409, and the first poll gets `status`.
+fn conflicting(name: &str, data: Value, status: u16) -> Claim<'static> {
+    BED.tap.on(name, move |call, forward| match (call.kind.as_str(), call.earlier, forward()) {
+        ("provision", 0, _) => Answer::Cut,
+        ("provision", 1, _) => Answer::new(409, "{}"),
+        ("poll provision", 0, _) => Answer::new(status, "{}"),
+        (_, _, answer) => answer,
+    });
+    BED.claim(name, data)
+}
+
+#[test]
+fn after_a_conflict_an_error_from_last_operation_is_not_a_success() {
+    let claims = [401, 502, 503, 504].map(|status| conflicting(&format!("probe-{status}"), json!({}), status));
+    // This instance never becomes ready, and its broker answers 400 to a poll that does not name the operation.
+    let data = asynchronous(json!({"action": "provision", "parameters": "fail: true"}));
+    let failing = conflicting("probe-failing", data, 503);
+    for claim in claims {
+        let expected = ["provision", "provision", "poll provision", "poll provision", "bind"];
+        assert_eq!(claim.becomes("bound").kinds(), expected, "{}", claim.name);
+    }
+    failing.shows("failed", &["out of disk"]);
+    assert!(failing.instances().is_empty());
 }
 
 #[test]

@@ -12,4 +12,5 @@ mod deletion;
 mod faults;
 mod mistakes;
 mod pods;
+mod renewal;
 mod trust;

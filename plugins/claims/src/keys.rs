@@ -26,6 +26,8 @@ pub const CLAIM: &str = "podsmith.dev/claim";
 pub const INSTANCE_ID: &str = "podsmith.dev/instance-id";
 /// On a Secret: an annotation with the binding that its credentials are from.
 pub const BIND_ID: &str = "podsmith.dev/bind-id";
+/// On a Secret whose credentials do not last for ever: an annotation with when they expire and are renewed, as JSON.
+pub const VALIDITY: &str = "podsmith.dev/validity";
 
 pub const MOUNTED_PREFIX: &str = "podsmith-claim-";
 

@@ -32,6 +32,7 @@ pub struct Plan {
     /// Whether it costs nothing, which is the default.
     pub free: Option<bool>,
     bindable: Option<bool>,
+    pub(crate) binding_rotatable: Option<bool>,
     pub(crate) maximum_polling_duration: Option<u32>,
 }
 

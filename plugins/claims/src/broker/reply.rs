@@ -38,6 +38,8 @@ pub struct Reply {
 pub struct Body {
     pub operation: Option<String>,
     pub credentials: Option<Credentials>,
+    /// A binding's `expires_at` and `renew_before`.
+    pub metadata: Value,
     state: Value,
     error: Value,
     description: Value,

@@ -42,6 +42,14 @@ impl Request {
         }
         Self { method, path, query, body }
     }
+
+    /// Asks for a binding that succeeds another. `service_id` and `plan_id` stay, since many brokers insist on them.
+    pub fn succeeding(mut self, predecessor: Option<&str>) -> Self {
+        if let (Some(body), Some(predecessor)) = (&mut self.body, predecessor) {
+            body["predecessor_binding_id"] = json!(predecessor);
+        }
+        self
+    }
 }
 
 fn order(namespace: &Identity, instance: &Instance, task: &Task) -> Value {

@@ -11,12 +11,16 @@ use super::records::Stored;
 use crate::broker::{Outcome, Reply, Request};
 use crate::keys;
 use crate::machine::{Action, State};
-use crate::record::{Circumstances, Instance, Operation, Record, Stage, Standing, Task, Verdict, judge};
+use crate::record::{Circumstances, Instance, Operation, Record, Stage, Standing, Task, Validity, Verdict, judge};
 
 impl Case<'_> {
     /// Stores and shows the record, makes a call if one is due, and says when the next may be.
     pub async fn carry_on(&mut self, stored: &mut Stored, action: Action) -> Result<Next, Error> {
         let (record, now) = (&mut stored.record, Timestamp::now());
+        let is_renewed = record.standing == Standing::Held && !action.removes() && self.can_write(record);
+        if let Some(claim) = self.claim_of(record).filter(|_| is_renewed) {
+            record.renew_if_due(&claim.revision(), now);
+        }
         if record.operation.is_none()
             && let Some(retired) = record.retired.iter().find(|retired| retired.until <= now)
         {
@@ -32,13 +36,15 @@ impl Case<'_> {
             operation.in_doubt |= matches!(operation.stage, Stage::Send | Stage::Fetch);
             before
         });
+        let due = due.into_iter().chain(record.next_deadline(now)).min();
         self.records.save(stored).await?;
         self.show(Some(&stored.record), action).await?;
 
-        let (Some(operation), Some(instance)) = (call, &stored.record.instance) else {
+        let (Some(mut operation), Some(instance)) = (call, &stored.record.instance) else {
             return Ok(due.map_or(Next::OnChange, |due| Next::After(due.duration_since(now).unsigned_abs())));
         };
-        let (verdict, why) = self.attempt(&stored.record, instance, &operation).await?;
+        let (verdict, why) = self.attempt(&stored.record, instance, &mut operation).await?;
+        stored.record.operation.iter_mut().for_each(|stored| stored.task = operation.task.clone());
         self.announce(&stored.record, &operation, &verdict, &why).await;
         stored.record.settle(verdict, why, self.plugin.rotation_grace, Timestamp::now());
         self.records.save(stored).await?;
@@ -54,17 +60,22 @@ impl Case<'_> {
         self.context.aside(broker.call(self.context.client(), request)).await
     }
 
+    /// A bind that is done gets its validity.
     async fn attempt(
         &self,
         record: &Record,
         instance: &Instance,
-        operation: &Operation,
+        operation: &mut Operation,
     ) -> Result<(Verdict, String), Error> {
         if let Some(settled) = self.prepare(record, instance, operation).await? {
+            if let (Verdict::Done, Task::Bind(binding)) = (&settled.0, &mut operation.task) {
+                binding.validity = Some(self.secrets_of(record).validity().await?);
+            }
             return Ok(settled);
         }
-        let Operation { task, stage, .. } = operation;
-        let reply = self.ask(instance, &Request::new(&record.namespace, instance, task, stage)).await;
+        let Operation { task, stage, predecessor, .. } = &*operation;
+        let request = Request::new(&record.namespace, instance, task, stage).succeeding(predecessor.as_deref());
+        let reply = self.ask(instance, &request).await;
         let broker = self.plugin.brokers.get(&instance.broker);
         let limit = broker.map_or(SignedDuration::from_hours(24), |it| it.polling_limit(instance.max_polling_seconds));
         let known = Circumstances {
@@ -77,9 +88,10 @@ impl Case<'_> {
         if *stage != Stage::Send && !known.time_left.is_positive() {
             why = format!("not finished in {} s; {why}", limit.as_secs());
         }
-        if let (Verdict::Done, Task::Bind(binding), Standing::Held) = (&verdict, task, record.standing) {
-            let credentials = reply.body.and_then(|body| body.credentials).unwrap_or_default();
-            match self.secrets_of(record).write(instance, &binding.id, &credentials).await {
+        if let (Verdict::Done, Task::Bind(binding), Standing::Held) = (&verdict, &mut operation.task, record.standing) {
+            let body = reply.body.unwrap_or_default();
+            binding.validity = Some(Validity::from_metadata(&body.metadata, Timestamp::now()));
+            match self.secrets_of(record).write(instance, binding, &body.credentials.unwrap_or_default()).await {
                 Ok(()) => {}
                 Err(Stop::Error(error)) => return Err(error),
                 Err(Stop::Mistake(why) | Stop::Obstacle(_, why)) => return Ok((Verdict::Orphan, why)),
@@ -129,7 +141,7 @@ impl Case<'_> {
     }
 
     async fn announce(&self, record: &Record, operation: &Operation, verdict: &Verdict, why: &str) {
-        let (claim, verb) = (format!("{}/{}", record.namespace.name, record.claim.name), operation.task.verb());
+        let (claim, verb) = (format!("{}/{}", record.namespace.name, record.claim.name), operation.verb());
         let (instance, binding) = (record.instance_id(), operation.task.binding_id());
         let event = match verdict {
             Verdict::Enter(_) | Verdict::Running { .. } => return,
@@ -140,7 +152,8 @@ impl Case<'_> {
             }
             _ => {
                 tracing::warn!(claim, instance, binding, "cannot {verb}: {why}");
-                let is_retried = matches!(verdict, Verdict::Again { .. } | Verdict::Resend | Verdict::Replace);
+                let is_retried = operation.is_renewal
+                    || matches!(verdict, Verdict::Again { .. } | Verdict::Resend | Verdict::Replace);
                 is_retried.then(|| Event::warning("Retrying", format!("cannot {verb}: {why}")))
             }
         };

@@ -40,6 +40,7 @@ impl Case<'_> {
             cluster_id: Object::new(&cluster).uid().to_owned(),
             bindable: service.is_bindable(&plan),
             bindings_retrievable: service.bindings_retrievable == Some(true),
+            binding_rotatable: plan.binding_rotatable == Some(true),
             service_id: service.id,
             service_name: service.name,
             plan_id: plan.id,

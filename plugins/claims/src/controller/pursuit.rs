@@ -8,10 +8,10 @@ use podsmith_control::{Error, Event, Next};
 use super::case::Case;
 use super::records::Stored;
 use super::{Stop, sooner};
-use crate::broker::{Body, Outcome, Request};
+use crate::broker::{Outcome, Reply, Request};
 use crate::claim::{Status, Wish};
 use crate::machine::{self, Action, State, Step};
-use crate::record::{Binding, Operation, Record, Stage, Task, new_id};
+use crate::record::{Binding, Operation, Record, Stage, Task, Validity, new_id};
 
 /// Bounds the bindings that are made while something keeps deleting a claim's Secrets.
 const MOST_RETIRED: usize = 8;
@@ -46,7 +46,12 @@ impl Case<'_> {
         }
         match &mut stored {
             // Whatever is wrong with the claim, what is under way is seen to its end.
-            Some(stored) => Ok(sooner(next, self.carry_on(stored, action).await?)),
+            Some(stored) => {
+                if !action.removes() && !self.learn_validity(&mut stored.record).await {
+                    next = sooner(next, Next::After(self.patience()));
+                }
+                Ok(sooner(next, self.carry_on(stored, action).await?))
+            }
             None => self.show(None, action).await.map(|()| next),
         }
     }
@@ -92,12 +97,11 @@ impl Case<'_> {
         }
         let secrets = self.secrets(&record.claim, &wish.delivery);
         secrets.check_free().await?;
-        let kept = record.binding.as_ref().filter(|binding| !wants_rotation(binding, wish));
-        let restored = match kept {
+        let restored = match record.binding.as_ref().filter(|binding| !wants_rotation(binding, wish)) {
             Some(binding) => self.restore(record, binding, wish).await?,
-            None => false,
+            None => None,
         };
-        if !restored && record.retired.len() >= MOST_RETIRED {
+        if restored.is_none() && record.retired.len() >= MOST_RETIRED {
             let text = format!("{MOST_RETIRED} earlier bindings are in their grace period; waiting for one to end");
             return Err(Stop::Obstacle(Status::Bound, text));
         }
@@ -105,25 +109,54 @@ impl Case<'_> {
             secrets.take_over(&record.delivery.secret).await?;
         }
         record.delivery = wish.delivery.clone();
-        if !restored {
-            let task = Task::Bind(Binding { id: new_id(), rotation: wish.rotation.clone() });
+        if restored.is_some() {
+            record.binding = restored;
+        } else {
+            let task = Task::Bind(Binding { id: new_id(), rotation: wish.rotation.clone(), validity: None });
             record.operation = Some(Operation::new(task, revision, Timestamp::now()));
         }
         Ok(())
     }
 
-    /// Writes the Secrets again, if the broker will repeat the binding's credentials.
-    async fn restore(&self, record: &Record, binding: &Binding, wish: &Wish) -> Result<bool, Stop> {
-        let Some(instance) = record.instance.as_ref().filter(|it| it.bindings_retrievable) else { return Ok(false) };
-        let request = Request::new(&record.namespace, instance, &Task::Bind(binding.clone()), &Stage::Fetch);
-        let reply = self.ask(instance, &request).await;
+    /// Writes the Secrets again, if the broker will repeat the binding's credentials. Returns the binding as it is now.
+    async fn restore(&self, record: &Record, binding: &Binding, wish: &Wish) -> Result<Option<Binding>, Stop> {
+        let (Some(instance), Some(reply)) = (&record.instance, self.fetch_binding(record).await) else {
+            return Ok(None);
+        };
         if reply.may_pass() {
             return Err(Stop::Obstacle(Status::Binding, format!("cannot fetch the binding: {}", reply.description)));
         }
         let body = reply.body.filter(|body| reply.outcome == Outcome::Http(200) && body.has_credentials());
-        let Some(Body { credentials: Some(credentials), .. }) = body else { return Ok(false) };
-        self.secrets(&record.claim, &wish.delivery).write(instance, &binding.id, &credentials).await?;
-        Ok(true)
+        let Some(body) = body else { return Ok(None) };
+        let fetched = Validity::from_metadata(&body.metadata, Timestamp::now());
+        // The renewal stays where it was, unless the broker states another expiry.
+        let known = binding
+            .validity
+            .filter(|it| it.renew_at.is_some() && fetched.expires_at.is_none_or(|at| it.expires_at == Some(at)));
+        let binding = Binding { validity: known.or(Some(fetched)), ..binding.clone() };
+        let credentials = body.credentials.unwrap_or_default();
+        self.secrets(&record.claim, &wish.delivery).write(instance, &binding, &credentials).await?;
+        Ok(Some(binding))
+    }
+
+    /// Asks for the times of a binding whose record has none. Returns false if that has to be tried again.
+    async fn learn_validity(&self, record: &mut Record) -> bool {
+        if record.state() == State::Busy || record.binding.as_ref().is_none_or(|binding| binding.validity.is_some()) {
+            return true;
+        }
+        let (Some(reply), Some(binding)) = (self.fetch_binding(record).await, &mut record.binding) else { return true };
+        if !reply.may_pass() {
+            let body = reply.body.filter(|_| reply.outcome == Outcome::Http(200)).unwrap_or_default();
+            binding.validity = Some(Validity::from_metadata(&body.metadata, Timestamp::now()));
+        }
+        binding.validity.is_some()
+    }
+
+    /// `None` if there is no binding, or its service does not let one be fetched.
+    async fn fetch_binding(&self, record: &Record) -> Option<Reply> {
+        let instance = record.instance.as_ref().filter(|instance| instance.bindings_retrievable)?;
+        let task = Task::Bind(record.binding.clone()?);
+        Some(self.ask(instance, &Request::new(&record.namespace, instance, &task, &Stage::Fetch)).await)
     }
 
     /// How long to wait out an obstacle. It grows with the claim's age, which makes a backoff that needs no record.

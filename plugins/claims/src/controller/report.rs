@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use podsmith_api::Cached;
 use podsmith_api::cluster::resources::{CONFIG_MAP, NAMESPACE, POD};
 use podsmith_control::{ApiError, Client, Error, Finding};
@@ -48,6 +49,9 @@ pub async fn inspect(plugin: &Claims, client: &Client) -> Result<Vec<Finding>, E
 
 fn of_record(plugin: &Claims, stored: &Stored) -> Option<Finding> {
     let (record, subject) = (&stored.record, describe(stored)?);
+    if let Some(problem) = record.credentials_problem(Timestamp::now()).filter(|_| record.standing == Standing::Held) {
+        return Some(Finding::Problem(format!("{subject}: {problem}")));
+    }
     let trouble = record.operation.as_ref().filter(|operation| operation.note.starts_with("cannot "));
     Some(match (record.standing, trouble) {
         (Standing::Retained, _) => Finding::Note(format!("retained: {subject}")),

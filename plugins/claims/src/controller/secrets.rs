@@ -16,7 +16,7 @@ use super::case::Case;
 use crate::broker::{Credentials, Redactor};
 use crate::claim::Status;
 use crate::keys;
-use crate::record::{Delivery, Identity, Instance, Record};
+use crate::record::{Binding, Delivery, Identity, Instance, Record, Validity};
 
 type Entries = BTreeMap<String, String>;
 
@@ -53,13 +53,20 @@ impl Secrets<'_> {
         Ok(true)
     }
 
+    /// That of the credentials which they hold, for when podsmith stopped before it stored the broker's answer.
+    pub async fn validity(&self) -> Result<Validity, ApiError> {
+        let secret = self.api.get(&self.mounted).await?.unwrap_or_default();
+        let text = Object::new(&secret).annotation(keys::VALIDITY);
+        Ok(text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default())
+    }
+
     /// Fails if either name is taken.
     pub async fn check_free(&self) -> Result<(), Stop> {
         self.writable(&self.delivery.secret).await?;
         self.writable(&self.mounted).await.map(drop)
     }
 
-    pub async fn write(&self, instance: &Instance, binding: &str, credentials: &Credentials) -> Result<(), Stop> {
+    pub async fn write(&self, instance: &Instance, binding: &Binding, credentials: &Credentials) -> Result<(), Stop> {
         let plain = entries(credentials);
         let mut projected = plain.clone();
         projected.extend(self.delivery.binding_type.clone().map(|given| ("type".to_owned(), given)));
@@ -110,7 +117,7 @@ impl Secrets<'_> {
         }
     }
 
-    async fn put(&self, name: &str, present: Option<Value>, binding: &str, entries: Entries) -> Result<(), Stop> {
+    async fn put(&self, name: &str, present: Option<Value>, binding: &Binding, entries: Entries) -> Result<(), Stop> {
         let exists = present.is_some();
         let Identity { name: claim, uid } = &self.claim;
         let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": claim, "uid": uid, "controller": true});
@@ -118,7 +125,12 @@ impl Secrets<'_> {
             || json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "ownerReferences": [owner]}}),
         );
         secret["metadata"]["labels"][keys::CLAIM] = json!(keys::claim_label(self.namespace, claim));
-        secret["metadata"]["annotations"][keys::BIND_ID] = json!(binding);
+        let annotations = &mut secret["metadata"]["annotations"];
+        annotations[keys::BIND_ID] = json!(binding.id);
+        match binding.validity.filter(|validity| *validity != Validity::default()) {
+            Some(validity) => annotations[keys::VALIDITY] = json!(json!(validity).to_string()),
+            None => drop(annotations.as_object_mut().and_then(|map| map.remove(keys::VALIDITY))),
+        }
         secret["data"] = entries.iter().map(|(key, value)| (key.clone(), BASE64_STANDARD.encode(value))).collect();
         let written = if exists { self.api.replace(name, &secret).await } else { self.api.create(&secret).await };
         let Err(mut error) = written else { return Ok(()) };

@@ -3,9 +3,11 @@
 //! Records outlive releases. A field may be added with a default; any other change needs a new `version`.
 
 mod operation;
+mod renewal;
 mod status;
 #[cfg(test)]
 mod tests;
+mod validity;
 mod verdict;
 
 use jiff::Timestamp;
@@ -13,9 +15,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use operation::{Operation, Stage, Task};
+pub use validity::Validity;
 pub use verdict::{Circumstances, Verdict, judge};
 
 use crate::machine::State;
+use renewal::RenewalRetry;
 
 /// The ConfigMap's one key.
 pub const KEY: &str = "record.json";
@@ -43,6 +47,8 @@ pub struct Record {
     /// How often in a row something was given up and made again under a new id.
     pub replacements: u32,
     pub failure: Option<Failure>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    renewal_retry: Option<RenewalRetry>,
 }
 
 /// The uid tells an object from a later one of the same name.
@@ -87,6 +93,8 @@ pub struct Instance {
     pub parameters: Map<String, Value>,
     pub bindable: bool,
     pub bindings_retrievable: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub binding_rotatable: bool,
     pub max_polling_seconds: Option<u32>,
     /// The instance is another record's, and this one only binds to it.
     pub borrowed: bool,
@@ -97,6 +105,9 @@ pub struct Binding {
     pub id: String,
     /// The value of `podsmith.dev/rotate` that it answers.
     pub rotation: Option<String>,
+    /// `None` until an answer with its credentials has been looked at for times.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub validity: Option<Validity>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -136,6 +147,7 @@ impl Record {
             operation: None,
             replacements: 0,
             failure: None,
+            renewal_retry: None,
         }
     }
 

@@ -19,6 +19,12 @@ pub struct Operation {
     pub stage: Stage,
     /// Nobody asked for it: it removes an orphan or a retired binding.
     pub cleanup: bool,
+    /// Nobody asked for it: it replaces a binding that is due.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_renewal: bool,
+    /// The binding that a renewal names as `predecessor_binding_id`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predecessor: Option<String>,
     /// This stage's request may have reached the broker. It is stored before each one is sent.
     pub in_doubt: bool,
     /// The claim's revision that asked for it.
@@ -68,7 +74,7 @@ impl Task {
         }
     }
 
-    pub fn verb(&self) -> &'static str {
+    fn verb(&self) -> &'static str {
         match self {
             Self::Provision => "provision",
             Self::Bind(_) => "bind",
@@ -84,6 +90,8 @@ impl Operation {
             task,
             stage: Stage::Send,
             cleanup: false,
+            is_renewal: false,
+            predecessor: None,
             in_doubt: false,
             revision: revision.to_owned(),
             since: now,
@@ -93,8 +101,12 @@ impl Operation {
         }
     }
 
+    pub fn verb(&self) -> &'static str {
+        if self.is_renewal { "renew" } else { self.task.verb() }
+    }
+
     /// What removes whatever this one may have made.
-    fn undoing(&self, now: Timestamp) -> Self {
+    pub(super) fn undoing(&self, now: Timestamp) -> Self {
         let task = self.task.binding_id().map_or(Task::Deprovision, |id| Task::Unbind { id: id.to_owned() });
         Self { cleanup: true, ..Self::new(task, &self.revision, now) }
     }
@@ -133,10 +145,13 @@ impl Record {
     /// Takes in what came of the operation's latest call. `why` is for the user.
     pub fn settle(&mut self, verdict: Verdict, why: String, grace: SignedDuration, now: Timestamp) {
         let Some(operation) = self.operation.clone() else { return };
-        let described = format!("cannot {}: {why}", operation.task.verb());
+        let described = format!("cannot {}: {why}", operation.verb());
         let failure = Some(Failure { description: described.clone(), revision: operation.revision.clone() });
         match verdict {
-            Verdict::Done => self.complete(operation.task, now + grace),
+            Verdict::Done => self.complete(operation, grace, now),
+            Verdict::Refused | Verdict::Unclear | Verdict::Orphan | Verdict::Replace if operation.is_renewal => {
+                self.renewal_failed(&operation, &verdict, why, now);
+            }
             Verdict::Enter(stage) => self.operation = Some(operation.entering(stage, now)),
             Verdict::Running { retry_after } => {
                 let usual = (now.duration_since(operation.since) / 4).clamp(SHORTEST_POLL, LONGEST_POLL);
@@ -182,7 +197,7 @@ impl Record {
         }
     }
 
-    fn complete(&mut self, task: Task, end_of_grace: Timestamp) {
+    fn complete(&mut self, Operation { task, is_renewal, .. }: Operation, grace: SignedDuration, now: Timestamp) {
         self.operation = None;
         if task.creates() {
             self.replacements = 0;
@@ -190,8 +205,10 @@ impl Record {
         match task {
             Task::Provision => {}
             Task::Bind(binding) => {
+                self.note_successor(&binding, is_renewal, now);
+                let until = self.validity().expires_at.map_or(now + grace, |expiry| expiry.min(now + grace));
                 let old = self.binding.replace(binding);
-                self.retired.extend(old.map(|old| Retired { id: old.id, until: end_of_grace }));
+                self.retired.extend(old.map(|old| Retired { id: old.id, until }));
             }
             Task::Unbind { id } => {
                 self.binding.take_if(|binding| binding.id == id);

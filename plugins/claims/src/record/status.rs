@@ -1,5 +1,7 @@
 //! A record in steward's words.
 
+use jiff::Timestamp;
+
 use super::{Record, Stage, Task};
 use crate::claim::Status;
 use crate::machine::Action;
@@ -7,6 +9,15 @@ use crate::machine::Action;
 impl Record {
     /// The claim's `status` and `status-description`.
     pub fn status(&self, action: Action) -> (Status, String) {
+        let ((status, description), now) = (self.status_of_step(action), Timestamp::now());
+        match self.credentials_problem(now) {
+            Some(problem) if status == Status::Bound && self.validity().has_expired(now) => (Status::Failed, problem),
+            Some(problem) if status == Status::Bound => (Status::Bound, problem),
+            _ => (status, description),
+        }
+    }
+
+    fn status_of_step(&self, action: Action) -> (Status, String) {
         let Some(operation) = &self.operation else {
             return match &self.failure {
                 Some(failure) => (Status::Failed, failure.description.clone()),
@@ -15,7 +26,9 @@ impl Record {
         };
         // A failure shows once its orphan is gone, or has turned out to be hard to remove.
         match &self.failure {
-            Some(failure) if operation.stage == Stage::Parked => return (Status::Failed, failure.description.clone()),
+            Some(failure) if operation.stage == Stage::Parked || operation.is_renewal => {
+                return (Status::Failed, failure.description.clone());
+            }
             Some(failure) if operation.setbacks > 0 => {
                 let description = format!("{}; not cleaned up yet. {}", failure.description, operation.note);
                 return (Status::Failed, description.trim_end().to_owned());

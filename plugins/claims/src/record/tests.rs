@@ -13,7 +13,7 @@ fn silence(outcome: Outcome) -> Reply {
 }
 
 fn bind() -> Task {
-    Task::Bind(Binding { id: "b".into(), rotation: None })
+    Task::Bind(Binding { id: "b".into(), rotation: None, validity: None })
 }
 
 fn unbind() -> Task {
@@ -95,6 +95,18 @@ fn polls_end_on_a_state_or_at_the_limit() {
     }
 }
 
+#[test]
+fn after_a_conflict_only_a_success_or_a_missing_endpoint_means_provisioned() {
+    let probe = |reply: &Reply| judge(&Task::Provision, &Stage::Probe, reply, first());
+    for body in ["{}", "", r#"{"state": "paused"}"#] {
+        let done: Vec<_> = (200..600).filter(|status| probe(&http(*status, body)) == Verdict::Done).collect();
+        assert_eq!(done, [404, 405, 501], "{body}");
+    }
+    assert_eq!(probe(&http(200, r#"{"state": "succeeded"}"#)), Verdict::Done);
+    assert_eq!([401, 500, 502, 503, 504].map(|status| probe(&http(status, ""))), [(); 5].map(|()| again(false)));
+    assert_eq!([400, 410].map(|status| probe(&http(status, "{}"))), [Verdict::Replace, Verdict::Replace]);
+}
+
 /// Never change this text: clusters hold records like it.
 const VERSION_1: &str = r#"{
   "version": 1,
@@ -146,4 +158,49 @@ fn starting_over_ends_in_a_failure() {
         record.failure.is_some()
     });
     assert_eq!(rounds, Some(11));
+}
+
+/// Bound to a rotatable plan, with credentials that are due at 100 s and expire at 200 s.
+fn expiring() -> Record {
+    let mut record = Record { operation: None, failure: None, retired: Vec::new(), ..read(VERSION_1).unwrap() };
+    record.instance.as_mut().unwrap().binding_rotatable = true;
+    let validity = Validity { renew_at: Some(at(100)), expires_at: Some(at(200)), is_malformed: false };
+    record.binding.as_mut().unwrap().validity = Some(validity);
+    record
+}
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+#[test]
+fn an_expired_binding_is_not_named_as_predecessor_unless_the_request_is_a_repeat() {
+    for (in_doubt, expected) in [(false, None), (true, Some("b2"))] {
+        let mut record = expiring();
+        record.renew_if_due("r", at(99));
+        assert_eq!(record.operation, None);
+        record.renew_if_due("r", at(100));
+        record.settle(again(in_doubt), String::new(), SignedDuration::ZERO, at(100));
+        record.renew_if_due("r", at(200));
+        assert_eq!(record.operation.unwrap().predecessor.as_deref(), expected);
+    }
+}
+
+#[test]
+fn failed_renewals_back_off_to_five_minutes_and_never_fail_the_claim() {
+    let (mut record, mut now) = (expiring(), at(200));
+    let waits = [(); 11].map(|()| {
+        record.renew_if_due("r", now);
+        record.settle(Verdict::Refused, "no".into(), SignedDuration::ZERO, now);
+        let next = record.next_deadline(now).unwrap();
+        next.duration_since(std::mem::replace(&mut now, next)).as_secs()
+    });
+    assert_eq!(waits, [1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]);
+    assert_eq!((&record.failure, read(&json!(record).to_string())), (&None, Ok(record.clone())));
+}
+
+#[test]
+fn a_renewal_that_nobody_begins_is_reported() {
+    assert_eq!(expiring().credentials_problem(at(160)), None);
+    assert!(expiring().credentials_problem(at(161)).unwrap().ends_with("has not begun"));
 }

@@ -48,7 +48,7 @@ pub fn judge(task: &Task, stage: &Stage, reply: &Reply, known: Circumstances) ->
         Stage::Send | Stage::Parked if task.creates() => creation(task, reply, known),
         Stage::Send | Stage::Parked => deletion(reply, known),
         Stage::Poll { .. } => poll(task, reply, known),
-        Stage::Probe => probe(reply),
+        Stage::Probe => probe(reply, known),
         Stage::Fetch => fetch(reply, known),
     };
     match verdict {
@@ -108,13 +108,18 @@ fn poll(task: &Task, reply: &Reply, known: Circumstances) -> Verdict {
     }
 }
 
-fn probe(reply: &Reply) -> Verdict {
+fn probe(reply: &Reply, known: Circumstances) -> Verdict {
     match (reply.outcome, reply.state()) {
+        (_, Some("succeeded")) => Verdict::Done,
         (_, Some("in progress")) => Verdict::Enter(Stage::Poll { operation: None }),
         (_, Some("failed")) => Verdict::Orphan,
         // A synchronous broker need not serve `last_operation` at all.
-        (Outcome::Http(_), _) if !reply.is_turned_away() => Verdict::Done,
-        _ => again(false),
+        (Outcome::Http(404 | 405 | 501), _) => Verdict::Done,
+        // The broker wants the `operation` that was in the lost answer, or says that the instance is gone.
+        (Outcome::Http(400 | 410), _) => Verdict::Replace,
+        _ => {
+            Verdict::Again { in_doubt: false, retry_after: reply.retry_after.unwrap_or_default().min(known.time_left) }
+        }
     }
 }
 
