@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::bail;
-use podsmith_control::{Client, Context};
+use podsmith_control::{Client, Context, Host, contain};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
@@ -40,6 +40,7 @@ impl Controllers {
                 Some(ended) = running.join_next() => bail!("the {} controller ended", ended?),
             }
             running.shutdown().await;
+            self.caches.panics().clear();
         }
     }
 
@@ -47,7 +48,11 @@ impl Controllers {
         let context = Context::new(self.client.clone(), Arc::new(self.caches.clone()), chain.clone());
         for link in chain.links().filter(|link| link.enforces() && link.blocked.is_none()) {
             let Some(make) = &link.controller else { continue };
-            let (name, controller, caches, metrics) = (link.name, make(), self.caches.clone(), self.metrics.clone());
+            let (name, caches, metrics) = (link.name, self.caches.clone(), self.metrics.clone());
+            let Some(controller) = contain(|| make()) else {
+                caches.panics().set(name, || "its start".to_owned(), true);
+                continue;
+            };
             let context = context.clone().observed_by(Arc::new(move |succeeded| metrics.reconciled(name, succeeded)));
             running.spawn(async move {
                 caches.settled().await;

@@ -40,6 +40,10 @@ pub struct Report {
     pub certificate_expiry: Option<jiff::Timestamp>,
     /// By plugin, the rights that it lacks.
     pub blocked: BTreeMap<String, String>,
+    /// The first few objects on which a plugin panics, a sentence each.
+    pub panics: Vec<String>,
+    /// How many more there are.
+    pub more_panics: usize,
 }
 
 /// Who holds the Lease.

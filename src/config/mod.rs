@@ -9,6 +9,7 @@ mod schema;
 use std::sync::Arc;
 
 use podsmith_api::{Environment, Interest, LabelSelector, Path, Plugin, Refusal, decode, nearest, path};
+use podsmith_control::contain;
 use serde_json::{Map, Value};
 
 pub use error::ConfigError;
@@ -82,13 +83,23 @@ impl Loader {
         self.build(text, &value, previous).map_err(|refusal| ConfigError::refused(origin, text, &refusal))
     }
 
+    /// Reads a config that a user supplied. An empty one is what a failed render gives, and taking it for the
+    /// defaults would end every enforcement.
+    fn parse_supplied(&self, origin: &str, text: &str, previous: Option<&Config>) -> Result<Config, ConfigError> {
+        if podsmith_yaml::strict(text).is_ok_and(|value| value.is_null()) {
+            let cause = "the config is empty; put it back, or write `kind: Config` for the defaults";
+            return Err(ConfigError::unreadable(origin, cause));
+        }
+        self.parse(origin, text, previous)
+    }
+
     /// Reads a config file, or gives the default config.
     pub fn load(&self, file: Option<&std::path::Path>, previous: Option<&Config>) -> Result<Config, ConfigError> {
         let Some(file) = file else { return self.parse("the default config", "", previous) };
         let (origin, bytes) = crate::manifest::read_input(file);
         let bytes = bytes.map_err(|error| ConfigError::unreadable(&origin, error))?;
         let text = podsmith_yaml::decode(&bytes).map_err(|error| ConfigError::syntax(&origin, error))?;
-        self.parse(&origin, &text, previous)
+        self.parse_supplied(&origin, &text, previous)
     }
 
     fn build(&self, text: &str, value: &Value, previous: Option<&Config>) -> Result<Config, Refusal> {
@@ -143,8 +154,12 @@ impl Loader {
         if let Some(before) = before.filter(|before| before.section == section) {
             return Ok(Configured { enabled, mode, ..before.clone() });
         }
-        let (plugin, controller) = (entry.build)(&section, &self.environment)?;
-        let interest = Arc::new(plugin.interest());
+        let build = || {
+            let (plugin, controller) = (entry.build)(&section, &self.environment)?;
+            Ok((Arc::new(plugin.interest()), plugin, controller))
+        };
+        let panicked = || Refusal::new(Path::default(), "the plugin panicked on this section", "the log has the cause");
+        let (interest, plugin, controller) = contain(build).ok_or_else(panicked).flatten()?;
         Ok(Configured { name: entry.name, enabled, mode, interest, plugin, controller, section })
     }
 }

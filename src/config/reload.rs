@@ -56,7 +56,9 @@ impl Reloader {
         while let Some(version) = versions.next().await {
             let previous = self.current.borrow().clone();
             let Some(config_map) = version else {
-                if !previous.text.is_empty() {
+                if previous.text.is_empty() {
+                    self.metrics.config_accepted(false);
+                } else {
                     self.offer(Err(ConfigError::unreadable(&origin(CONFIG_MAP_NAME), "it does not exist"))).ok();
                 }
                 continue;
@@ -90,9 +92,12 @@ impl Loader {
         config_map: &Value,
         previous: Option<&Config>,
     ) -> Result<Config, ConfigError> {
-        let origin = origin(Object::new(config_map).name());
+        let name = Object::new(config_map).name();
+        let origin = origin(name);
         match config_map["data"][KEY].as_str() {
-            Some(text) => self.parse(&origin, text, previous),
+            // The default config is stored as empty text.
+            Some(text) if name == LAST_GOOD_NAME => self.parse(&origin, text, previous),
+            Some(text) => self.parse_supplied(&origin, text, previous),
             None => Err(ConfigError::unreadable(&origin, "the key is missing; put the config under it")),
         }
     }

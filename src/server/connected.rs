@@ -18,6 +18,8 @@ use crate::cluster::registration::{NAME, REGISTRATION, Registrar, published_bund
 use crate::config::{Config, Loader};
 
 const RESIGN_TIMEOUT: Duration = Duration::from_secs(3);
+/// The report is an annotation, and a Lease whose annotations are too large cannot be renewed.
+const MOST_REPORTED_PANICS: usize = 20;
 
 /// A replica's hold on the leadership.
 pub struct Connected {
@@ -91,19 +93,30 @@ pub async fn start(
         config_is_a_file: settings.config_file.is_some(),
     };
     let connected = lead(
-        Election { client, namespace, identity: identity(listen), leading, report: reporter(&active, parts) },
+        Election {
+            client,
+            namespace,
+            identity: identity(listen),
+            leading,
+            report: reporter(&active, caches.clone(), parts),
+        },
         controllers,
         parts,
     );
     Ok((parts.webhook(active, Backend::Live(caches)), connected))
 }
 
-fn reporter(active: &Active, parts: &Parts) -> Box<dyn Fn() -> Report + Send + Sync> {
+fn reporter(active: &Active, caches: Caches, parts: &Parts) -> Box<dyn Fn() -> Report + Send + Sync> {
     let (chain, health, serving) = (active.chain.clone(), parts.health.clone(), parts.serving.clone());
     let metrics = parts.metrics.clone();
     Box::new(move || {
         let chain = chain.borrow().clone();
+        let mut panics = caches.contained_panics();
+        let more_panics = panics.len().saturating_sub(MOST_REPORTED_PANICS);
+        panics.truncate(MOST_REPORTED_PANICS);
         Report {
+            panics,
+            more_panics,
             version: env!("CARGO_PKG_VERSION").into(),
             image: chain.config().environment.image.clone(),
             ready: health.is_ready(),

@@ -38,6 +38,7 @@ pub struct Metrics {
     registration_failing: Gauge,
     certificate_expiry: Gauge,
     cached: Family<Labels<1>, Gauge>,
+    panics: Gauge,
     health: Arc<Health>,
     serving: Arc<ServingCert>,
     caches: OnceLock<Caches>,
@@ -77,6 +78,7 @@ impl Metrics {
                 Gauge::default(),
             ),
             cached: add(r, "cached_objects", "Objects in the watch caches, by kind", Family::default()),
+            panics: add(r, "contained_panics", "Objects on which a cache or a controller panics", Gauge::default()),
             registry,
             health,
             serving,
@@ -153,6 +155,8 @@ impl Metrics {
         self.registration_failing.set(self.health.is_registration_failing().into());
         let expiry = self.serving.expires_at().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
         self.certificate_expiry.set(expiry.map_or(0, |since| since.as_secs().cast_signed()));
+        let panics = self.caches.get().map_or(0, |caches| caches.contained_panics().len());
+        self.panics.set(panics.try_into().unwrap_or(i64::MAX));
         self.cached.clear();
         for (kind, count) in self.caches.get().map(Caches::sizes).unwrap_or_default() {
             self.cached.get_or_create(&[("kind", kind)]).inc_by(count.try_into().unwrap_or(i64::MAX));

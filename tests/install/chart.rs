@@ -135,6 +135,8 @@ fn a_mistake_in_the_values_is_named() {
         (json!({"config": {"plugins": {"pod-groups": {}}}}), "pod-groups"),
         (json!({"config": {"plugins": {"pod-group": {"mode": "dry"}}}}), "mode"),
         (json!({"config": {"plugins": {}}, "configFile": "plugins: {}"}), "keep one"),
+        (json!({"configFile": "# nothing\n---\n"}), "configFile is empty"),
+        (json!({"configFile": "null", "excludedNamespaces": ["a"]}), "configFile is empty"),
         (json!({"certificates": {"secret": {"name": "mine"}}}), "certificates.source"),
         (json!({"alerts": {"enabled": true, "disabled": ["Nope"]}}), "Nope"),
     ] {

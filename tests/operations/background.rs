@@ -1,32 +1,52 @@
-//! The watches behind a replica. The server runs in this process, with a plugin whose cache can stall or break.
+//! The watches and controllers behind a replica. The server runs in this process, with a plugin that can stall or panic.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
-use std::sync::mpsc;
 use std::time::Duration;
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use parking_lot::Mutex;
-use podsmith::config::{Entry, Loader, Registry};
-use podsmith::server::{Certificates, Server, Setting, Settings};
+use podsmith::config::{Entry, Loader};
+use podsmith::server::{Address, Certificates, Server, Setting, Settings};
 use podsmith_api::cluster::resources::CONFIG_MAP;
-use podsmith_api::{Cached, Definition, Environment, Interest, Object, Plugin, PodRequest, Refusal, Reply, Source};
-use podsmith_testbed::{ControlPlane, PODSMITH_NAMESPACE, consistently, eventually};
+use podsmith_api::{
+    Cached, Cluster, Definition, Environment, Interest, Object, Plugin, PodRequest, Refusal, Reply, Source,
+};
+use podsmith_control::{Change, Context, Controller, Error, Item, Next, async_trait};
+use podsmith_testbed::manifest::pod;
+use podsmith_testbed::{ControlPlane, PODSMITH_NAMESPACE, consistently, eventually, free_port};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use crate::bed::{needs_attention, needs_no_attention};
+
 static ORDERS: Source<Order> = Source::labelled(CONFIG_MAP, "order");
 static STALL: Mutex<()> = Mutex::new(());
+/// The names of the orders that the controller has found, and has found deleted.
+static RECONCILED: Mutex<BTreeSet<(String, bool)>> = Mutex::new(BTreeSet::new());
 
-/// A ConfigMap whose label says what reading it does.
-struct Order;
+/// A ConfigMap whose label names the method that panics on it, or says `stall`.
+struct Order(String);
+
+impl Order {
+    fn obey(&self, method: &str) {
+        assert_ne!(self.0, method, "as ordered");
+    }
+}
 
 impl Cached for Order {
     fn read(json: Value) -> Option<Self> {
-        match Object::new(&json).label("order") {
-            Some("stall") => tokio::task::block_in_place(|| drop(STALL.lock())),
-            _ => panic!("as ordered"),
+        let order = Self(Object::new(&json).label("order")?.to_owned());
+        if order.0 == "stall" {
+            tokio::task::block_in_place(|| drop(STALL.lock()));
         }
-        Some(Self)
+        order.obey("read");
+        Some(order)
+    }
+
+    fn index(&self) -> Vec<String> {
+        self.obey("index");
+        Vec::new()
     }
 }
 
@@ -48,46 +68,97 @@ impl Plugin for Watching {
         Interest::default().watch(&ORDERS)
     }
 
-    fn mutate_pod(&self, _: &PodRequest<'_>, _: &mut Reply) -> podsmith_api::Result<()> {
-        Ok(())
+    /// Reads the order that has the pod's name.
+    fn mutate_pod(&self, request: &PodRequest<'_>, _: &mut Reply) -> podsmith_api::Result<()> {
+        request.call.cluster.get(&ORDERS, request.call.namespace, request.pod.name()).map(drop)
+    }
+}
+
+#[async_trait]
+impl Controller for Watching {
+    fn affected(&self, change: &Change, _: Cluster<'_>) -> Vec<Item> {
+        let orders = change.of(&ORDERS).into_iter().flatten().inspect(|order| order.obey("affected"));
+        orders.map(|_| Item::new("Order", &change.namespace, &change.name)).collect()
+    }
+
+    async fn reconcile(&self, item: &Item, context: &Context) -> Result<Next, Error> {
+        let order = context.read(|cluster| Ok(cluster.peek(&ORDERS, &item.namespace, &item.name))).await?;
+        order.iter().for_each(|order| order.obey("reconcile"));
+        RECONCILED.lock().insert((item.name.clone(), order.is_some()));
+        Ok(Next::OnChange)
     }
 }
 
 #[test]
-fn a_replica_is_unready_until_its_caches_are_read_and_ends_when_a_watch_dies() {
+fn a_replica_is_unready_until_its_caches_are_read_and_a_panic_costs_one_object() {
     let cluster = ControlPlane::start();
-    let namespace = cluster.namespace_named(PODSMITH_NAMESPACE);
-    let order = |order: &str| {
-        let metadata = json!({"name": order, "labels": {"order": order}});
-        namespace.create(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}));
+    cluster.namespace_named(PODSMITH_NAMESPACE);
+    let api = cluster.namespace_named("shop");
+    let order = |name: &str, order: &str| {
+        let metadata = json!({"name": name, "labels": {"order": order}});
+        api.try_server_side_apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})).unwrap();
     };
-    order("stall");
+    let was_reconciled = |name: &str, exists| RECONCILED.lock().contains(&(name.to_owned(), exists));
+    order("slow", "stall");
+    // These are in the first listing, and the others arrive through the watch.
+    order("unread", "read");
+    order("unmapped", "affected");
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let stall = STALL.lock();
     let server = runtime.block_on(bind(&cluster));
-    let (ops, (ended, end)) = (server.addresses().unwrap().1, mpsc::channel());
-    runtime.spawn(async move { ended.send(server.run(CancellationToken::new(), CancellationToken::new()).await) });
+    let ops = server.addresses().unwrap().1;
+    let server = runtime.spawn(server.run(CancellationToken::new(), CancellationToken::new()));
 
     eventually("all else has started", || get(ops, "metrics").contains("podsmith_leader 1"));
     consistently(Duration::from_secs(2), "it is not ready", || get(ops, "readyz").contains("caches are not read"));
     drop(stall);
-    eventually("it is ready", || get(ops, "readyz") == "ok\n");
+    eventually("it is ready, or has ended", || get(ops, "readyz") == "ok\n" || server.is_finished());
 
-    order("panic");
-    let cause = eventually("the server ends", || end.try_recv().ok()).unwrap_err();
-    assert_eq!(format!("{cause:#}"), "a cache ended: the watch of configmaps ended");
+    order("unindexed", "none");
+    eventually("it has a version that can be read", || was_reconciled("unindexed", true) || server.is_finished());
+    order("unindexed", "index");
+    order("failing", "reconcile");
+    order("sound", "none");
+    eventually("other objects are served", || was_reconciled("sound", true) || server.is_finished());
+    assert!(!server.is_finished(), "{:?}", runtime.block_on(server));
+    assert!(!was_reconciled("unindexed", false), "an object that cannot be read was taken for deleted");
+    for finding in [
+        "reading ConfigMap shop/unread panicked",
+        "reading ConfigMap shop/unindexed panicked",
+        "the watching controller panicked on a change to ConfigMap shop/unmapped",
+        "the watching controller panicked on Order shop/failing",
+    ] {
+        needs_attention(&cluster, finding);
+    }
+    assert!(get(ops, "metrics").contains("podsmith_contained_panics 4"));
+    let admit = |name| api.try_dry_run(&pod(name, "metadata: {labels: {podsmith.dev/required: \"true\"}}"));
+    for name in ["unread", "unindexed"] {
+        let refusal = admit(name).expect_err("a pod that needs the object is refused").message;
+        assert!(refusal.contains("panicked"), "{refusal}");
+    }
+    admit("sound").unwrap();
+
+    api.delete("ConfigMap", "unread");
+    for name in ["unindexed", "unmapped", "failing"] {
+        order(name, "none");
+    }
+    needs_no_attention(&cluster);
+    eventually("the mended objects are served", || was_reconciled("unmapped", true) && was_reconciled("failing", true));
+    admit("unindexed").unwrap();
 }
 
 async fn bind(cluster: &ControlPlane) -> Server {
     let kubeconfig = Kubeconfig::read_from(cluster.kubeconfig()).expect("a kubeconfig");
     let kube = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
-    let (registry, loopback) = (Registry::from([Entry::of::<Watching>()]), ([127, 0, 0, 1], 0).into());
+    let registry = podsmith::plugins::all().with(Entry::with_controller::<Watching, _>(|_| Watching {}));
+    let listen = SocketAddr::from(([127, 0, 0, 1], free_port()));
+    let address = Some(Address::Url(format!("https://{listen}").parse().expect("a URL")));
     let settings = Settings {
         loader: Loader::new(registry, Environment::new(PODSMITH_NAMESPACE, "podsmith:test")),
         config_file: None,
-        listen: loopback,
-        ops_listen: loopback,
-        cluster: Setting::Connected { kube: Box::new(kube.expect("a client's config")), address: None },
+        listen,
+        ops_listen: ([127, 0, 0, 1], 0).into(),
+        cluster: Setting::Connected { kube: Box::new(kube.expect("a client's config")), address },
         certificates: Certificates::default(),
         shutdown_delay: Duration::ZERO,
     };

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use base64::Engine;
 use podsmith_testbed::manifest::pod;
-use podsmith_testbed::{Api, ControlPlane, ControlPlaneBuilder, Options, Output, Podsmith, items, read};
+use podsmith_testbed::{Api, ControlPlane, ControlPlaneBuilder, Options, Output, Podsmith, eventually, items, read};
 use serde_json::Value;
 
 pub const PODSMITH: &str = env!("CARGO_BIN_EXE_podsmith");
@@ -63,4 +63,23 @@ pub fn bundle(api: &Api) -> String {
 /// Runs a podsmith command as the cluster's administrator.
 pub fn command(api: &Api, args: &[&str]) -> Output {
     Output::of(Command::new(PODSMITH).args(args).arg("--kubeconfig").arg(api.kubeconfig()), "")
+}
+
+/// Waits until `podsmith status` exits with 1 and says this.
+#[track_caller]
+pub fn needs_attention(cluster: &ControlPlane, finding: &str) {
+    eventually(finding, || {
+        let output = command(cluster, &["status"]);
+        let says_so = output.status.code() == Some(1) && output.stdout.contains(finding);
+        if says_so { Ok(()) } else { Err(output.stdout + &output.stderr) }
+    });
+}
+
+/// Waits until `podsmith status` exits with 0.
+#[track_caller]
+pub fn needs_no_attention(cluster: &ControlPlane) {
+    eventually("status finds no problem", || {
+        let output = command(cluster, &["status"]);
+        if output.status.success() { Ok(()) } else { Err(output.stdout + &output.stderr) }
+    });
 }

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use podsmith_testbed::manifest::{pod, workload};
-use podsmith_testbed::{ControlPlane, PODSMITH_NAMESPACE, Podsmith, consistently, eventually};
+use podsmith_testbed::{PODSMITH_NAMESPACE, Podsmith, consistently, eventually};
 use serde_json::json;
 
-use crate::bed::{ON_GPU, PODSMITH, REGISTRATION, class_given, cluster, command, gives, options, start};
+use crate::bed::{
+    ON_GPU, PODSMITH, REGISTRATION, class_given, cluster, command, gives, needs_attention, options, start,
+};
 
 #[test]
 fn status_is_quiet_when_all_is_well_and_exits_with_1_for_each_trouble() {
@@ -58,13 +60,4 @@ fn uninstall_lists_what_depends_on_podsmith_and_the_registration_stays_gone() {
 
     podsmith.restart();
     assert!(gives(&api, "nvidia"), "a restart undoes it");
-}
-
-#[track_caller]
-fn needs_attention(cluster: &ControlPlane, finding: &str) {
-    eventually(finding, || {
-        let output = command(cluster, &["status"]);
-        let says_so = output.status.code() == Some(1) && output.stdout.contains(finding);
-        if says_so { Ok(()) } else { Err(output.stdout + &output.stderr) }
-    });
 }

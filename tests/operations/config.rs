@@ -3,10 +3,10 @@
 use std::process::Command;
 
 use podsmith_testbed::manifest::{pod, workload};
-use podsmith_testbed::{Options, Output, PODSMITH_NAMESPACE, Podsmith, eventually};
-use serde_json::json;
+use podsmith_testbed::{Options, Output, PODSMITH_NAMESPACE, Podsmith, eventually, items};
+use serde_json::{Value, json};
 
-use crate::bed::{ON_GPU, PODSMITH, class_given, cluster, config, gives, start, webhooks};
+use crate::bed::{ON_GPU, PODSMITH, class_given, cluster, config, gives, needs_attention, start, webhooks};
 
 const ALL_OFF: &str = "plugins: {runtime-class: {enabled: false}, instances: {enabled: false}, \
                        pod-group: {enabled: false}, fuse-sidecar: {enabled: false}}";
@@ -66,6 +66,38 @@ fn a_bad_edit_keeps_the_last_good_config_across_a_restart() {
     podsmith.set_config(&config("wasmtime-spin-v2", ""));
     eventually("the next good edit is used", || gives(&api, "wasmtime-spin-v2"));
     assert_eq!(podsmith.metric("podsmith_config_valid"), 1.0);
+}
+
+#[test]
+fn an_empty_config_is_a_bad_edit() {
+    let (cluster, podsmith) = start();
+    let (api, own) = (cluster.namespace("empty"), cluster.within(PODSMITH_NAMESPACE));
+    let last_good = || Some(own.try_get("ConfigMap", "podsmith-last-good")?["data"]["config.yaml"].take());
+    let good = eventually("the good config is stored", last_good);
+    let write = |name, text: &Value| own.patch("ConfigMap", name, &json!({"data": {"config.yaml": text}}));
+
+    // The first removes the key.
+    let texts =
+        json!([null, " \n", "# rendered by a tool\n", "---\n", "--- # a\n---\n", "null\n", "~", "\u{feff}", ""]);
+    for text in items(&texts) {
+        let reloads = |result| podsmith.metric(&format!("podsmith_config_reloads_total{{result=\"{result}\"}}"));
+        let rejected = reloads("error");
+        write("podsmith", text);
+        eventually("the edit is read", || reloads("error") > rejected || reloads("success") > 0.0);
+        assert!(gives(&api, "nvidia"), "{text}");
+    }
+    needs_attention(&cluster, "config.yaml: the config is empty");
+    podsmith.restart();
+    assert!(gives(&api, "nvidia"));
+    assert_eq!(last_good(), Some(good));
+
+    // A podsmith that has only ever run on the defaults has stored an empty text.
+    podsmith.kill();
+    write("podsmith-last-good", &json!(""));
+    podsmith.restart();
+    needs_attention(&cluster, "the config is empty");
+    own.delete("ConfigMap", "podsmith");
+    eventually("the defaults need no ConfigMap", || podsmith.metric("podsmith_config_valid") == 1.0);
 }
 
 #[test]

@@ -130,12 +130,37 @@ fn two_plugins_cannot_share_a_name() {
 }
 
 #[test]
+fn a_plugin_that_panics_on_its_section_makes_the_config_a_bad_one() {
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    struct Fragile {}
+    impl Definition for Fragile {
+        const NAME: &str = "fragile";
+        type Config = Self;
+
+        fn new(_: Self, _: &Environment) -> Result<Self, Refusal> {
+            panic!("as ordered")
+        }
+    }
+    impl Plugin for Fragile {
+        fn interest(&self) -> Interest {
+            Interest::default()
+        }
+
+        fn mutate_pod(&self, _: &PodRequest<'_>, _: &mut Reply) -> Result<()> {
+            Ok(())
+        }
+    }
+    let error = loader(Registry::from([Entry::of::<Fragile>()])).parse("config", "plugins: {fragile: {}}", None).err();
+    assert!(error.unwrap().to_string().contains("plugins.fragile: the plugin panicked"));
+}
+
+#[test]
 fn a_panic_denies_one_request_and_the_server_lives() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let (loopback, folder) = ("127.0.0.1:0".parse().unwrap(), Scratch::create());
     let server = runtime.block_on(Server::bind(Settings {
         loader: loader(registry()),
-        config_file: Some(folder.write("config.yaml", "")),
+        config_file: Some(folder.write("config.yaml", "kind: Config")),
         listen: loopback,
         ops_listen: loopback,
         cluster: Setting::Alone(Files::new(Vec::new(), "default")),

@@ -15,11 +15,22 @@ fn registration(config: &str) -> Vec<Value> {
 fn what_a_config_does_not_name_keeps_its_default() {
     let expected =
         "instances enforce runtime-class enforce fluid disabled fuse-sidecar enforce claims disabled pod-group enforce";
-    for config in ["", "# nothing\n", "plugins:\n", "plugins:\n  instances:\n", "\u{feff}kind: Config\r\n"] {
+    for config in ["{}", "plugins:\n", "plugins:\n  instances:\n", "\u{feff}kind: Config\r\n"] {
         let printed = podsmith(&["check", "-"], config).success();
         assert_eq!(printed.lines().skip(1).flat_map(str::split_whitespace).collect::<Vec<_>>().join(" "), expected);
     }
     podsmith(&["check", "--config", CONFIG], "").success();
+}
+
+#[test]
+fn every_command_refuses_an_empty_config() {
+    let pod = "manifests/examples/workloads/runtime-class.yaml";
+    for config in ["", "\n", "# nothing\n", "---\n", "null", "~"] {
+        for args in [&["check", "-"][..], &["registration", "--config=-"], &["mutate", "--config=-", "-f", pod]] {
+            let message = failure(podsmith(args, config), 2);
+            assert!(message.contains("the config is empty") && message.contains("kind: Config"), "{message}");
+        }
+    }
 }
 
 #[test]
@@ -85,7 +96,7 @@ fn the_registration_follows_from_the_plugins() {
 #[test]
 fn no_entry_covers_the_system_namespaces_or_reads_the_namespace_object() {
     let excluded = yaml("{key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, podsmith-system]}");
-    let entries = registration("");
+    let entries = registration("kind: Config");
     assert!(!entries.is_empty());
     for entry in entries {
         assert!(items(&entry["namespaceSelector"]["matchExpressions"]).contains(&excluded), "{entry}");

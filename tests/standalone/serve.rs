@@ -46,10 +46,14 @@ fn a_config_file_is_followed_and_a_bad_edit_is_not() {
     assert!(mutates(&server));
     assert!(server.logs().contains("plugins.runtime-class.enabled"), "{}", server.logs());
 
+    fs::write(&file, "").unwrap();
+    eventually("so is an empty file", || server.logs().contains("the config is empty"));
+    assert!(mutates(&server));
+
     fs::rename(folder.write("next.yaml", "plugins: {runtime-class: {enabled: false}}"), &file).unwrap();
     eventually("the plugin is off", || !mutates(&server));
     assert_eq!(server.metric("podsmith_config_valid"), 1.0);
-    assert_eq!(server.metric("podsmith_config_reloads_total{result=\"error\"}"), 1.0);
+    assert_eq!(server.metric("podsmith_config_reloads_total{result=\"error\"}"), 2.0);
 }
 
 #[test]

@@ -35,6 +35,9 @@ labels:
   {{- if $config }}{{ fail "config and configFile are both set; keep one" }}{{ end }}
   {{- $config = fromYaml . }}
   {{- with $config.Error }}{{ fail (printf "configFile has to be a config's text, as --set-file gives it: %s" .) }}{{ end }}
+  {{- if and (not $config) (not (regexMatch "(?m)^[^#]*[{]" .)) }}
+    {{- fail "configFile is empty; put the config back, or write `kind: Config` in it for the defaults" }}
+  {{- end }}
 {{- end }}
 {{- with .Values.excludedNamespaces }}
   {{- $selector := $config.namespaceSelector | default dict }}

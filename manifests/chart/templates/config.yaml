@@ -1,3 +1,10 @@
+{{- /* An empty file gives the same values as none, so only the installed config shows that something would be lost. */}}
+{{- if and .Release.IsUpgrade (not .Values.config) (not .Values.configFile) }}
+  {{- $installed := lookup "v1" "ConfigMap" .Release.Namespace "podsmith" | dig "data" "config.yaml" "" | fromYaml }}
+  {{- if (default dict $installed).plugins }}
+    {{- fail "config and configFile are empty, which would end every setting of the installed config; give the config, or --set config.kind=Config for the defaults" }}
+  {{- end }}
+{{- end }}
 {{- /*
 Helm applies a List after the kinds that it knows. As a bare ConfigMap this would come before the roles, and a plugin
 that an upgrade enables would deny its pods until its rights arrived.

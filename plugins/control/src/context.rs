@@ -7,7 +7,7 @@ use podsmith_api::cluster::{Chain, View};
 use podsmith_api::{Cluster, Error, Miss, Result};
 use tokio::sync::{broadcast, watch};
 
-use crate::{Change, Client, Event, Subject};
+use crate::{Change, Client, Event, Panics, Subject};
 
 /// One request's, or one reconciliation step's, view of the cluster, which can fetch what it lacks.
 #[async_trait]
@@ -26,6 +26,9 @@ pub trait Host: Send + Sync {
 
     /// Every cached object, as a change with no `old`.
     fn replay(&self) -> Vec<Change>;
+
+    /// Where controllers' panics are noted.
+    fn panics(&self) -> &Panics;
 }
 
 /// Calls `look` until it no longer misses, fetching in between.

@@ -6,6 +6,7 @@ mod client;
 mod context;
 mod controller;
 mod events;
+mod panics;
 mod queue;
 
 pub use async_trait::async_trait;
@@ -13,4 +14,5 @@ pub use client::{ApiError, Client, Target};
 pub use context::{Context, Host, Reader, read};
 pub use controller::{Change, Controller, Error, Finding, Item, Next};
 pub use events::{Event, Subject};
+pub use panics::{Panics, contain};
 pub use queue::run;

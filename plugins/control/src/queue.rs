@@ -13,10 +13,13 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::time::{DelayQueue, delay_queue};
 
-use crate::{Change, Context, Controller, Error, Item, Next};
+use crate::{Change, Context, Controller, Error, Item, Next, contain};
 
 const WORKERS: usize = 16;
 const RESYNC: Duration = Duration::from_secs(300);
+/// After a change whose items are unknown because `affected` panicked.
+const EARLY_RESYNC: Duration = Duration::from_secs(5);
+const CHANGE_TO: &str = "a change to";
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
@@ -29,11 +32,8 @@ pub async fn run(name: &'static str, controller: Arc<dyn Controller>, mut contex
     let mut resync = tokio::time::interval(RESYNC);
     let mut queue = Queue::default();
     let mut workers = JoinSet::new();
-    let affected = |changes: &[Change]| {
-        let reader = context.host.reader();
-        let cluster = Cluster::new(reader.as_ref(), context.chain.as_ref());
-        changes.iter().flat_map(|change| controller.affected(change, cluster)).collect::<Vec<_>>()
-    };
+    let affected = |changes: &[Change]| affected_items(name, controller.as_ref(), &context, changes);
+    let mut is_resync_near = false;
     loop {
         let room = WORKERS + *aside.borrow_and_update();
         while workers.len() < room
@@ -42,16 +42,25 @@ pub async fn run(name: &'static str, controller: Arc<dyn Controller>, mut contex
             workers.spawn(reconcile(name, controller.clone(), context.clone(), item));
         }
         tokio::select! {
-            _ = resync.tick() => queue.extend(affected(&context.host.replay())),
+            _ = resync.tick() => {
+                is_resync_near = false;
+                // An object's deletion is not seen by a controller that has fallen behind.
+                context.host.panics().remove_prefixed(name, CHANGE_TO);
+                queue.extend(affected(&context.host.replay()).0);
+            }
             change = changes.recv() => match change {
                 Ok(change) => {
                     // New labels may bring a namespace into podsmith's scope, or change what its pods get.
                     if let [Some(old), Some(new)] = change.of(&NAMESPACES) && old != new {
                         let mut inside = context.host.replay();
                         inside.retain(|object| object.namespace == new.name);
-                        queue.extend(affected(&inside));
+                        queue.extend(affected(&inside).0);
                     }
-                    queue.extend(affected(&[change]));
+                    let (items, needs_resync) = affected(&[change]);
+                    queue.extend(items);
+                    if needs_resync && !std::mem::replace(&mut is_resync_near, true) {
+                        resync.reset_after(EARLY_RESYNC);
+                    }
                 }
                 Err(RecvError::Lagged(_)) => resync.reset_immediately(),
                 Err(RecvError::Closed) => return,
@@ -61,6 +70,35 @@ pub async fn run(name: &'static str, controller: Arc<dyn Controller>, mut contex
             Some(due) = queue.timers.next() => queue.wake(due.into_inner()),
         }
     }
+}
+
+/// The items that changes concern, and whether a panic hid some that a resync would find.
+fn affected_items(
+    name: &'static str,
+    controller: &dyn Controller,
+    context: &Context,
+    changes: &[Change],
+) -> (Vec<Item>, bool) {
+    let reader = context.host.reader();
+    let cluster = Cluster::new(reader.as_ref(), context.chain.as_ref());
+    let ask = |change: &Change| contain(|| controller.affected(change, cluster));
+    let (mut items, mut needs_resync) = (Vec::new(), false);
+    for change in changes {
+        let subject = || format!("{CHANGE_TO} {}", change.source.resource.describe(&change.namespace, &change.name));
+        let mut found = ask(change);
+        if found.is_none() {
+            tracing::error!(controller = name, "the controller panicked on {}", subject());
+            // The cause may have been the earlier version, which is gone.
+            if change.old.is_some() {
+                found =
+                    if change.new.is_some() { ask(&Change { old: None, ..change.clone() }) } else { Some(Vec::new()) };
+                needs_resync |= found.is_some();
+            }
+        }
+        context.host.panics().set(name, subject, found.is_none());
+        items.extend(found.into_iter().flatten());
+    }
+    (items, needs_resync)
 }
 
 /// `None` means that it failed.
@@ -77,6 +115,7 @@ async fn reconcile(
         controller.reconcile(&item, &context).await
     };
     let result = AssertUnwindSafe(attempt).catch_unwind().await;
+    context.host.panics().set(name, || item.to_string(), result.is_err());
     let conflict = matches!(&result, Ok(Err(Error::Api(error))) if error.is_conflict());
     if let Some(observer) = context.observer.as_ref().filter(|_| !conflict) {
         observer(matches!(result, Ok(Ok(_))));

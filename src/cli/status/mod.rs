@@ -1,5 +1,6 @@
 //! `podsmith status`: one screen on a live cluster.
 
+mod panics;
 mod pods;
 mod server;
 
@@ -30,7 +31,7 @@ impl Status {
         let live = self.connection.open(registry).await?;
         let (context, namespaces) = (live.context().await?, live.namespaces().await?);
         let mut sections = vec![
-            ("Server", server::leader(&live)),
+            ("Server", [server::leader(&live), panics::contained(&live)].concat()),
             ("Registration", server::registration(&live, &namespaces).await?),
             ("Certificate", server::certificate(&live)),
             ("Config", server::config(&live)),

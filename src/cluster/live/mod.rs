@@ -11,7 +11,7 @@ use futures::StreamExt;
 use parking_lot::Mutex;
 use podsmith_api::cluster::AnySource;
 use podsmith_api::{Miss, Object, Watch};
-use podsmith_control::{Change, Client, Host, Reader};
+use podsmith_control::{Change, Client, Host, Panics, Reader};
 use tokio::sync::{broadcast, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -33,6 +33,7 @@ struct Shared {
     tasks: Mutex<Vec<(Watch, AbortOnDropHandle<()>)>>,
     changes: broadcast::Sender<Change>,
     reads: Reads,
+    controller_panics: Panics,
     deaths: mpsc::UnboundedSender<String>,
 }
 
@@ -47,6 +48,7 @@ impl Caches {
             tasks: Mutex::default(),
             changes,
             reads: Reads::default(),
+            controller_panics: Panics::default(),
             deaths,
         };
         (Self(Arc::new(shared)), dead)
@@ -84,6 +86,13 @@ impl Caches {
         self.0.stores.load().iter().map(|store| (store.watch.source.resource.kind, store.len())).collect()
     }
 
+    /// One sentence for each object on which a plugin's cache or controller panics at present.
+    pub fn contained_panics(&self) -> Vec<String> {
+        let mut panics: Vec<_> = self.0.stores.load().iter().flat_map(|store| store.panics()).collect();
+        panics.extend(self.0.controller_panics.list());
+        panics
+    }
+
     fn with_store<T>(&self, source: &AnySource, namespace: &str, read: impl FnOnce(&Arc<Store>) -> T) -> Option<T> {
         let covers = |store: &&Arc<Store>| {
             store.watch.source == source && store.watch.namespace.as_ref().is_none_or(|only| only == namespace)
@@ -115,7 +124,10 @@ impl Caches {
                 Event::Listing => store.begin_listing(),
                 Event::Present(json) => store.put(json),
                 Event::Gone(json) => store.remove(Object::new(&json).namespace(), Object::new(&json).name()),
-                Event::Listed => store.end_listing(State::Synced),
+                Event::Listed => {
+                    self.0.reads.forget_source(source);
+                    store.end_listing(State::Synced);
+                }
                 Event::NotServed => store.end_listing(State::NotServed),
                 Event::Forbidden(reason) => store.end_listing(State::Forbidden(reason)),
             }
@@ -134,5 +146,9 @@ impl Host for Caches {
 
     fn replay(&self) -> Vec<Change> {
         self.0.stores.load().iter().flat_map(|store| store.replay()).collect()
+    }
+
+    fn panics(&self) -> &Panics {
+        &self.0.controller_panics
     }
 }

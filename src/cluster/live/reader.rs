@@ -46,7 +46,16 @@ impl View for LiveReader {
         if freshness == Freshness::Live {
             return Err(Error::Miss(miss()));
         }
-        if let Some(entry) = self.caches.with_store(source, namespace, |store| store.get(namespace, name)).flatten() {
+        let cached = self.caches.with_store(source, namespace, |store| {
+            if freshness != Freshness::InMemory && store.is_unreadable(namespace, name) {
+                return Err(Error::Failed(format!(
+                    "{}; podsmith's log has the cause",
+                    store.describe_panic(namespace, name)
+                )));
+            }
+            Ok(store.get(namespace, name))
+        });
+        if let Some(entry) = cached.transpose()?.flatten() {
             return Ok(Some(entry));
         }
         let miss = miss();

@@ -7,10 +7,10 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use podsmith_api::Miss;
-use podsmith_api::cluster::Entry;
+use podsmith_api::cluster::{AnySource, Entry};
 
 use super::Caches;
-use super::store::Stamp;
+use super::store::Parsed;
 
 const MOST_REMEMBERED: usize = 1024;
 const REMEMBERED_FOR: Duration = Duration::from_secs(5);
@@ -35,8 +35,15 @@ pub struct Answer {
 
 #[derive(Default)]
 pub struct Reads {
-    in_flight: Mutex<HashMap<Miss, Shared<BoxFuture<'static, Answer>>>>,
+    /// Locked before `remembered`.
+    in_flight: Mutex<HashMap<Miss, InFlight>>,
     remembered: Mutex<HashMap<Miss, Answer>>,
+}
+
+struct InFlight {
+    answer: Shared<BoxFuture<'static, Answer>>,
+    /// The watch has reported on the object since the read began, so the answer may be the older of the two.
+    is_outdated: bool,
 }
 
 impl Reads {
@@ -45,7 +52,24 @@ impl Reads {
     }
 
     pub fn forget(&self, miss: &Miss) {
+        let mut in_flight = self.in_flight.lock();
+        in_flight.get_mut(miss).into_iter().for_each(|read| read.is_outdated = true);
         self.remembered.lock().remove(miss);
+    }
+
+    /// For the end of a listing, which does not name the objects that have gone.
+    pub fn forget_source(&self, listed: &AnySource) {
+        let is_listed = |miss: &Miss| matches!(miss, Miss::Object { source, .. } if *source == listed);
+        let mut in_flight = self.in_flight.lock();
+        in_flight.iter_mut().for_each(|(miss, read)| read.is_outdated |= is_listed(miss));
+        self.remembered.lock().retain(|miss, _| !is_listed(miss));
+    }
+
+    fn finish(&self, miss: Miss, answer: &Answer) {
+        let mut in_flight = self.in_flight.lock();
+        if in_flight.remove(&miss).is_some_and(|read| !read.is_outdated) && answer.found.is_ok() {
+            self.remember(miss, answer.clone());
+        }
     }
 
     fn remember(&self, miss: Miss, answer: Answer) {
@@ -81,17 +105,14 @@ impl Caches {
                     Err(_) => Err("reading it panicked".to_owned()),
                 };
                 let answer = Answer { asked_at, found: found.map_err(|cause| format!("cannot read {miss}: {cause}")) };
-                if answer.found.is_ok() {
-                    caches.0.reads.remember(miss.clone(), answer.clone());
-                }
-                caches.0.reads.in_flight.lock().remove(&miss);
+                caches.0.reads.finish(miss, &answer);
                 answer
             });
-            task.map(move |done| done.unwrap_or_else(|error| Answer { asked_at, found: Err(error.to_string()) }))
-                .boxed()
-                .shared()
+            let answer =
+                task.map(move |done| done.unwrap_or_else(|error| Answer { asked_at, found: Err(error.to_string()) }));
+            InFlight { answer: answer.boxed().shared(), is_outdated: false }
         };
-        self.0.reads.in_flight.lock().entry(miss.clone()).or_insert_with(start).clone()
+        self.0.reads.in_flight.lock().entry(miss.clone()).or_insert_with(start).answer.clone()
     }
 
     async fn ask(&self, miss: &Miss) -> Result<Found, String> {
@@ -100,11 +121,11 @@ impl Caches {
             Miss::Object { source, namespace, name } => {
                 let json =
                     self.0.client.at(source.resource, namespace).get(name).await.map_err(|error| error.message)?;
-                let found = json.and_then(|json| Some((Stamp::of(&json), (source.read)(json)?)));
-                if let Some((stamp, entry)) = &found {
-                    self.with_store(source, namespace, |store| store.advance(namespace, name, *stamp, entry.clone()));
-                }
-                Ok(Found::Object(found.map(|(_, entry)| entry)))
+                let parsed = json.map_or(Ok(None), |json| Parsed::read(source, json));
+                let Some(parsed) = parsed.map_err(|_| "reading it panicked")? else { return Ok(Found::Object(None)) };
+                let entry = parsed.entry.clone();
+                self.with_store(source, namespace, |store| store.advance(namespace, name, parsed));
+                Ok(Found::Object(Some(entry)))
             }
             Miss::Listing(source) => {
                 for store in stores.iter().filter(|store| store.watch.source == *source) {
@@ -119,6 +140,33 @@ impl Caches {
                 }
                 Ok(Found::Served(served))
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use podsmith_api::cluster::sources::JOBS;
+
+    use super::*;
+
+    #[test]
+    fn an_answer_is_not_remembered_past_what_the_watch_reports() {
+        let miss = Miss::Object { source: JOBS.erased(), namespace: "shop".into(), name: "a".into() };
+        let is_remembered = |during: &dyn Fn(&Reads), after: &dyn Fn(&Reads)| {
+            let (reads, answer) =
+                (Reads::default(), Answer { asked_at: Instant::now(), found: Ok(Found::Object(None)) });
+            let read = InFlight { answer: std::future::pending().boxed().shared(), is_outdated: false };
+            reads.in_flight.lock().insert(miss.clone(), read);
+            during(&reads);
+            reads.finish(miss.clone(), &answer);
+            after(&reads);
+            reads.remembered.lock().contains_key(&miss)
+        };
+        assert!(is_remembered(&|_| {}, &|_| {}));
+        let reports: [&dyn Fn(&Reads); 2] = [&|reads| reads.forget(&miss), &|reads| reads.forget_source(JOBS.erased())];
+        for report in reports {
+            assert!(!is_remembered(report, &|_| {}) && !is_remembered(&|_| {}, report));
         }
     }
 }

@@ -48,6 +48,11 @@ impl Resource {
         if self.group.is_empty() { self.version.to_owned() } else { format!("{}/{}", self.group, self.version) }
     }
 
+    /// One of its objects, for a message: `Pod shop/web`, `Namespace shop`.
+    pub fn describe(&self, namespace: &str, name: &str) -> String {
+        format!("{} {namespace}{}{name}", self.kind, if namespace.is_empty() { "" } else { "/" })
+    }
+
     /// Whether an object's `apiVersion` and `kind` name it.
     pub fn is(&self, api_version: &str, kind: &str) -> bool {
         kind == self.kind && api_version.split_once('/').unwrap_or(("", api_version)) == (self.group, self.version)

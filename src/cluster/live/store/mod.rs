@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use podsmith_api::cluster::Entry;
+use podsmith_api::cluster::{AnySource, Entry};
 use podsmith_api::{Object, Watch, names};
-use podsmith_control::Change;
+use podsmith_control::{Change, contain};
 use serde_json::Value;
 use tokio::sync::{Notify, broadcast, watch};
 
@@ -33,6 +33,9 @@ struct Content {
     /// Counts listings, so that one can tell what it did not bring.
     listing: u32,
     is_listing: bool,
+    /// The objects whose latest version made their plugin panic, by namespace and name, with the listing that
+    /// brought them. An earlier version stays in `namespaces`, so that no controller takes them for deleted.
+    unreadable: BTreeMap<(String, String), u32>,
 }
 
 #[derive(Default)]
@@ -44,18 +47,39 @@ struct Shelf {
 struct Slot {
     entry: Entry,
     stamp: Stamp,
+    /// The last listing during or after which the watch brought it. A live read does not count: it also finds an
+    /// object that has left the watch's selector.
     listing: u32,
+}
+
+/// One version of an object, as its plugin reads it.
+pub struct Parsed {
+    pub entry: Entry,
+    index: Vec<String>,
+    stamp: Stamp,
+}
+
+/// The plugin's code panicked on an object.
+#[derive(Debug)]
+pub struct Panicked;
+
+impl Parsed {
+    /// `None` if the object reads as absent.
+    pub fn read(source: &AnySource, json: Value) -> Result<Option<Self>, Panicked> {
+        let stamp = Stamp::of(&json);
+        contain(|| (source.read)(json).map(|entry| Self { index: entry.index(), entry, stamp })).ok_or(Panicked)
+    }
 }
 
 /// Which version of which object.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Stamp {
+struct Stamp {
     uid: u64,
     version: u64,
 }
 
 impl Stamp {
-    pub fn of(json: &Value) -> Self {
+    fn of(json: &Value) -> Self {
         let version = json["metadata"]["resourceVersion"].as_str().and_then(|version| version.parse().ok());
         Self { uid: names::hash(&[Object::new(json).uid()]), version: version.unwrap_or(0) }
     }
@@ -90,6 +114,20 @@ impl Store {
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<Entry> {
         Some(self.content.read().namespaces.get(namespace)?.by_name.get(name)?.entry.clone())
+    }
+
+    pub fn is_unreadable(&self, namespace: &str, name: &str) -> bool {
+        let unreadable = &self.content.read().unreadable;
+        !unreadable.is_empty() && unreadable.contains_key(&(namespace.to_owned(), name.to_owned()))
+    }
+
+    /// One sentence for each object that cannot be read.
+    pub fn panics(&self) -> Vec<String> {
+        self.content.read().unreadable.keys().map(|(namespace, name)| self.describe_panic(namespace, name)).collect()
+    }
+
+    pub fn describe_panic(&self, namespace: &str, name: &str) -> String {
+        format!("reading {} panicked", self.watch.source.resource.describe(namespace, name))
     }
 
     pub fn list(&self, namespace: &str, index: Option<&str>) -> Vec<Entry> {
@@ -127,14 +165,16 @@ impl Store {
     pub fn end_listing(&self, state: State) {
         let mut content = self.content.write();
         content.is_listing = false;
-        let is_gone = |slot: &Slot| slot.listing != content.listing || state != State::Synced;
+        let current = content.listing;
+        let was_brought = |listing: u32| listing == current && state == State::Synced;
+        content.unreadable.retain(|_, listing| was_brought(*listing));
         let mut gone = Vec::new();
         for (namespace, shelf) in &content.namespaces {
             gone.extend(
                 shelf
                     .by_name
                     .iter()
-                    .filter(|(_, slot)| is_gone(slot))
+                    .filter(|(_, slot)| !was_brought(slot.listing))
                     .map(|(name, _)| (namespace.clone(), name.clone())),
             );
         }
@@ -146,25 +186,39 @@ impl Store {
     /// Takes a version that the watch brought.
     pub fn put(&self, json: Value) {
         let (namespace, name) = (Object::new(&json).namespace().to_owned(), Object::new(&json).name().to_owned());
-        let stamp = Stamp::of(&json);
-        match (self.watch.source.read)(json) {
-            // A listing is always believed: after etcd is restored from a backup, versions go down.
-            Some(entry) => self.write(&namespace, &name, stamp, entry, |held, is_listing| {
-                held.is_none_or(|held| held != stamp && (is_listing || !stamp.is_before(held)))
-            }),
-            None => self.remove(&namespace, &name),
+        let Some(parsed) = Parsed::read(self.watch.source, json).transpose() else {
+            return self.remove(&namespace, &name);
+        };
+        let mut content = self.content.write();
+        let (listing, is_listing) = (content.listing, content.is_listing);
+        let held = content.slot(&namespace, &name).map(|slot| {
+            slot.listing = listing;
+            slot.stamp
+        });
+        let Ok(parsed) = parsed else {
+            tracing::error!("{}; other objects are not affected", self.describe_panic(&namespace, &name));
+            content.unreadable.insert((namespace, name), listing);
+            return;
+        };
+        content.mark_readable(&namespace, &name);
+        // A listing is always believed: after etcd is restored from a backup, versions go down.
+        if held.is_none_or(|held| held != parsed.stamp && (is_listing || !parsed.stamp.is_before(held))) {
+            self.write(&mut content, &namespace, &name, parsed, listing);
         }
     }
 
     /// Takes a version that a live read brought, if the watch has an older one of the same object.
-    pub fn advance(&self, namespace: &str, name: &str, stamp: Stamp, entry: Entry) {
-        if self.get(namespace, name).is_some() {
-            self.write(namespace, name, stamp, entry, |held, _| held.is_some_and(|held| held.is_before(stamp)));
+    pub fn advance(&self, namespace: &str, name: &str, parsed: Parsed) {
+        let mut content = self.content.write();
+        let older = content.slot(namespace, name).filter(|slot| slot.stamp.is_before(parsed.stamp));
+        if let Some(listing) = older.map(|slot| slot.listing) {
+            self.write(&mut content, namespace, name, parsed, listing);
         }
     }
 
     pub fn remove(&self, namespace: &str, name: &str) {
         let mut content = self.content.write();
+        content.mark_readable(namespace, name);
         let Some(shelf) = content.namespaces.get_mut(namespace) else { return };
         let Some(old) = shelf.take(name) else { return };
         if shelf.by_name.is_empty() {
@@ -173,26 +227,11 @@ impl Store {
         self.changes.send(self.change(namespace, name, Some(old), None)).ok();
     }
 
-    fn write(
-        &self,
-        namespace: &str,
-        name: &str,
-        stamp: Stamp,
-        entry: Entry,
-        is_news: impl Fn(Option<Stamp>, bool) -> bool,
-    ) {
-        let mut content = self.content.write();
-        let (listing, is_listing) = (content.listing, content.is_listing);
-        let held = content.namespaces.get_mut(namespace).and_then(|shelf| shelf.by_name.get_mut(name)).map(|slot| {
-            slot.listing = listing;
-            slot.stamp
-        });
-        if !is_news(held, is_listing) {
-            return;
-        }
+    fn write(&self, content: &mut Content, namespace: &str, name: &str, parsed: Parsed, listing: u32) {
+        let Parsed { entry, index, stamp } = parsed;
         let shelf = content.namespaces.entry(namespace.into()).or_default();
         let (old, shared_name) = (shelf.take(name), Arc::<str>::from(name));
-        for key in entry.index() {
+        for key in index {
             shelf.by_index.entry(key).or_default().insert(shared_name.clone());
         }
         shelf.by_name.insert(shared_name, Slot { entry: entry.clone(), stamp, listing });
@@ -201,6 +240,18 @@ impl Store {
 
     fn change(&self, namespace: &str, name: &str, old: Option<Entry>, new: Option<Entry>) -> Change {
         Change { source: self.watch.source, namespace: namespace.into(), name: name.into(), old, new }
+    }
+}
+
+impl Content {
+    fn slot(&mut self, namespace: &str, name: &str) -> Option<&mut Slot> {
+        self.namespaces.get_mut(namespace)?.by_name.get_mut(name)
+    }
+
+    fn mark_readable(&mut self, namespace: &str, name: &str) {
+        if !self.unreadable.is_empty() {
+            self.unreadable.remove(&(namespace.to_owned(), name.to_owned()));
+        }
     }
 }
 
@@ -217,58 +268,4 @@ impl Shelf {
 }
 
 #[cfg(test)]
-mod tests {
-    use podsmith_api::cluster::sources::REPLICA_SETS;
-    use podsmith_api::{Interest, Workload};
-    use serde_json::json;
-
-    use super::*;
-
-    fn store() -> Store {
-        Store::new(Interest::default().watch(&REPLICA_SETS).watches.remove(0), broadcast::channel(16).0)
-    }
-
-    fn replica_set(name: &str, uid: &str, version: u32, owner: &str) -> Value {
-        let owners = json!([{"name": owner, "controller": true}]);
-        let metadata = json!({"namespace": "shop", "name": name, "uid": uid, "resourceVersion": version.to_string(), "ownerReferences": owners});
-        json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": {"replicas": version}})
-    }
-
-    fn versions(store: &Store, index: Option<&str>) -> Vec<u32> {
-        let typed = store.list("shop", index).into_iter().filter_map(|entry| REPLICA_SETS.typed(entry));
-        typed.map(|workload: Arc<Workload>| workload.replicas()).collect()
-    }
-
-    #[test]
-    fn a_live_read_gets_ahead_of_the_watch_and_is_not_set_back() {
-        let store = store();
-        store.put(replica_set("a", "1", 5, "web"));
-        let read = replica_set("a", "1", 9, "web");
-        store.advance("shop", "a", Stamp::of(&read), (REPLICA_SETS.erased().read)(read).unwrap());
-        store.put(replica_set("a", "1", 7, "web"));
-        assert_eq!(versions(&store, None), [9]);
-    }
-
-    #[test]
-    fn a_listing_drops_what_it_did_not_bring_and_may_lower_versions() {
-        let store = store();
-        for name in ["a", "b", "c"] {
-            store.put(replica_set(name, name, 8, "web"));
-        }
-        store.begin_listing();
-        store.put(replica_set("a", "a", 8, "web"));
-        store.put(replica_set("b", "b", 3, "web"));
-        store.end_listing(State::Synced);
-        assert_eq!(versions(&store, None), [8, 3]);
-    }
-
-    #[test]
-    fn the_index_follows_changes_and_leaves_nothing_behind() {
-        let store = store();
-        store.put(replica_set("a", "1", 1, "web"));
-        store.put(replica_set("a", "1", 2, "api"));
-        assert_eq!((versions(&store, Some("web")), versions(&store, Some("api"))), (vec![], vec![2]));
-        store.remove("shop", "a");
-        assert!(store.content.read().namespaces.is_empty());
-    }
-}
+mod tests;

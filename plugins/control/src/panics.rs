@@ -1,0 +1,50 @@
+//! Keeps a plugin's panic to the object that caused it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+/// Calls a plugin's code. `None` means that it panicked, which the panic hook has logged.
+pub fn contain<T>(call: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(call)).ok()
+}
+
+/// For each controller, what it panicked on at its last try.
+#[derive(Clone, Default)]
+pub struct Panics(Arc<Mutex<BTreeMap<&'static str, BTreeSet<String>>>>);
+
+impl Panics {
+    /// One sentence for each.
+    pub fn list(&self) -> Vec<String> {
+        let describe = |name, subject| format!("the {name} controller panicked on {subject}");
+        let controllers = self.lock();
+        controllers
+            .iter()
+            .flat_map(|(name, subjects)| subjects.iter().map(move |it| describe(*name, it.clone())))
+            .collect()
+    }
+
+    /// For when the controllers stop.
+    pub fn clear(&self) {
+        self.lock().clear();
+    }
+
+    /// Notes how the last try went. `subject` is called only if there is something to add or remove.
+    pub fn set(&self, controller: &'static str, subject: impl FnOnce() -> String, panicked: bool) {
+        let mut controllers = self.lock();
+        if panicked {
+            controllers.entry(controller).or_default().insert(subject());
+        } else if let Some(subjects) = controllers.get_mut(controller).filter(|subjects| !subjects.is_empty()) {
+            subjects.remove(&subject());
+        }
+    }
+
+    /// Removes a controller's subjects that start with `prefix`.
+    pub(crate) fn remove_prefixed(&self, controller: &'static str, prefix: &str) {
+        self.lock().entry(controller).or_default().retain(|subject| !subject.starts_with(prefix));
+    }
+
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<&'static str, BTreeSet<String>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
