@@ -55,6 +55,15 @@ rules:
     resources: [mutatingwebhookconfigurations]
     resourceNames: [podsmith]
     verbs: [get, list, watch, create, patch]
+  # Granted whatever the config enforces, since the policy has to be removed once it enforces nothing.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies]
+    resourceNames: [podsmith]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicybindings]
+    resourceNames: [podsmith]
+    verbs: [get, list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -267,3 +276,14 @@ metadata:
   name: podsmith
   labels:
     app.kubernetes.io/name: podsmith
+---
+# podsmith writes the policy when its config enforces an executor. Deleting this binding with the rest lifts it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podsmith
+  labels:
+    app.kubernetes.io/name: podsmith
+spec:
+  policyName: podsmith
+  validationActions: [Deny]

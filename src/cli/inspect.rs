@@ -8,7 +8,7 @@ use clap::{ArgGroup, Args};
 
 use super::Installation;
 use super::serve::Reachability;
-use crate::cluster::registration;
+use crate::cluster::{policy, registration};
 use crate::config::{self, Registry};
 
 #[derive(Args)]
@@ -61,6 +61,11 @@ impl Registration {
         let config = self.installation.loader(registry).load(self.config.as_deref(), None)?;
         let address = self.reachability.address(&self.installation.namespace);
         write!(stdout(), "{}", podsmith_yaml::to_string(&registration::desired(&config, &address)))?;
+        if !config.manages_registration {
+            for (_, object) in policy::desired(&config) {
+                write!(stdout(), "---\n{}", podsmith_yaml::to_string(&object))?;
+            }
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

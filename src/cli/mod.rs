@@ -47,7 +47,7 @@ enum Command {
     Check(inspect::Check),
     /// Print the config's JSON Schema
     Schema,
-    /// Print the MutatingWebhookConfiguration that a config implies
+    /// Print the MutatingWebhookConfiguration that a config implies; with registration.managed false, its policy too
     Registration(inspect::Registration),
     /// Check podsmith's health on a live cluster; exits with 1 when something needs attention
     Status(status::Status),

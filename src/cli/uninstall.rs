@@ -15,6 +15,7 @@ use podsmith_control::Context;
 use super::live::{Connection, Live};
 use super::{ERROR, WARNING};
 use crate::cluster::leadership::depose;
+use crate::cluster::policy;
 use crate::cluster::registration::{NAME, REGISTRATION};
 use crate::config::Registry;
 
@@ -57,9 +58,17 @@ impl Uninstall {
                 .await
                 .context("cannot stop the running replicas through their Lease")?;
         }
-        // First, so that no new pod gets a gate after the gates are lifted.
-        writeln!(stdout(), "{}", remove_registration(&live, self.dry_run).await?)?;
         let mut exit = ExitCode::SUCCESS;
+        // Before the registration, without which the policy refuses pods.
+        match policy::remove(&live.client, self.dry_run).await {
+            Ok(lines) => lines.iter().try_for_each(|line| writeln!(stdout(), "{line}"))?,
+            Err(error) => {
+                eprintln!("{ERROR}error:{ERROR:#} {error:#}; run this again");
+                exit = ExitCode::FAILURE;
+            }
+        }
+        // Before the gates are lifted, so that no new pod gets one afterwards.
+        writeln!(stdout(), "{}", remove_registration(&live, self.dry_run).await?)?;
         for (plugin, controller) in live.controllers() {
             match controller.release(&context, self.dry_run).await {
                 Ok(lines) => lines.iter().try_for_each(|line| writeln!(stdout(), "{plugin}: {line}"))?,

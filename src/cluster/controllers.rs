@@ -8,8 +8,8 @@ use podsmith_control::{Client, Context, Host, contain};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::labeller;
 use super::live::Caches;
+use super::{labeller, policy};
 use crate::admission::Chain;
 use crate::config::reload::store_last_good;
 use crate::server::Metrics;
@@ -22,6 +22,8 @@ pub struct Controllers {
     pub leading: watch::Receiver<bool>,
     pub metrics: Arc<Metrics>,
     pub config_is_a_file: bool,
+    /// Whether podsmith has an address to register. Without one it leaves the cluster's admission alone.
+    pub registers: bool,
 }
 
 impl Controllers {
@@ -65,6 +67,13 @@ impl Controllers {
             running.spawn(async move {
                 labeller.await;
                 "labelling"
+            });
+        }
+        if self.registers && chain.config().manages_registration {
+            let keeping = policy::keep(self.client.clone(), chain.config().clone(), self.metrics.clone());
+            running.spawn(async move {
+                keeping.await;
+                "policy"
             });
         }
         let (client, config, is_a_file) = (self.client.clone(), chain.config().clone(), self.config_is_a_file);

@@ -5,6 +5,7 @@ mod files;
 mod labeller;
 pub(crate) mod leadership;
 pub(crate) mod live;
+pub(crate) mod policy;
 pub(crate) mod registration;
 pub mod rights;
 pub(crate) mod watcher;

@@ -42,7 +42,7 @@ enum Kind {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(super) struct Registration {
-    /// With false, podsmith fills in caBundle only, and never creates the registration.
+    /// With false, podsmith fills in caBundle only, and writes neither the registration nor the ValidatingAdmissionPolicy.
     pub managed: bool,
 }
 

@@ -69,6 +69,7 @@ pub async fn start(
         settings.certificates.start_connected(&client, &namespace, address.as_ref(), listen, published_now, parts)?;
 
     let (leading, is_leading) = watch::channel(false);
+    let registers = address.is_some();
     let registrar = Registrar {
         client: client.clone(),
         address,
@@ -91,6 +92,7 @@ pub async fn start(
         leading: is_leading,
         metrics: parts.metrics.clone(),
         config_is_a_file: settings.config_file.is_some(),
+        registers,
     };
     let connected = lead(
         Election {

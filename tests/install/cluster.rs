@@ -62,6 +62,23 @@ fn helm_installs_without_blocking_and_upgrades_without_touching_the_bundle() {
 }
 
 #[test]
+fn an_upgrade_with_an_empty_config_file_is_refused() {
+    let cluster = bare_cluster();
+    let upgrade = |flag: &str| {
+        let args =
+            ["upgrade", "--install", "podsmith", "manifests/chart", "--set=image.registry=registry.example", flag];
+        cluster.helm(&args, "")
+    };
+    let stored = || cluster.within(PODSMITH_NAMESPACE).get("ConfigMap", "podsmith")["data"].to_string();
+    upgrade("--set-file=configFile=manifests/examples/runtime-class/config.yaml").success();
+    let refused = upgrade("--set-file=configFile=/dev/null");
+    assert!(!refused.status.success() && refused.stderr.contains("config.kind=Config"), "{}", refused.stderr);
+    assert!(stored().contains("sandbox"));
+    upgrade("--set=config.kind=Config").success();
+    assert!(!stored().contains("sandbox"));
+}
+
+#[test]
 fn the_kustomization_installs_and_applying_it_again_keeps_the_bundle() {
     let cluster = bare_cluster();
     let overlay = checkout_dir().join("manifests/examples/install/overlay").display().to_string();
@@ -75,6 +92,9 @@ fn the_kustomization_installs_and_applying_it_again_keeps_the_bundle() {
     cluster.namespace_named(PODSMITH_NAMESPACE).wait_for_pods("app.kubernetes.io/name=podsmith", 2);
     let podsmith = start_as_installed(&cluster);
     let registered = webhooks(&cluster);
+    let looks = r#"podsmith_reconciliations_total{controller="policy",result="success"}"#;
+    eventually("the leader has looked at the policy", || podsmith.metric(looks) > 0.0);
+    assert!(cluster.try_get("ValidatingAdmissionPolicyBinding", "podsmith").is_some(), "it is the manifests' own");
     podsmith.kill();
     cluster.kubectl(&["apply", "-k", &overlay], "").success();
     assert_eq!(webhooks(&cluster), registered);
@@ -83,6 +103,7 @@ fn the_kustomization_installs_and_applying_it_again_keeps_the_bundle() {
 
     cluster.kubectl(&["delete", "--wait=false", "-k", &overlay], "").success();
     assert!(cluster.try_get(REGISTRATION, "podsmith").is_none());
+    assert!(cluster.try_get("ValidatingAdmissionPolicyBinding", "podsmith").is_none());
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::support::{parse_config, read};
 const HEADER: &str = "# Written by `make generate`. Do not edit.\n";
 /// In the widest config, the name that stands for each of a plugin's `namespaces`.
 const LISTED: &str = "listed";
-/// Plain manifests have no hooks to remove the registration.
+/// Plain manifests have no hooks to remove the registration, or to lift the policy.
 const EMPTY_REGISTRATION: &str = "---
 # podsmith writes the entries, and applying this leaves them alone. It is here so that it goes when the rest is deleted.
 apiVersion: admissionregistration.k8s.io/v1
@@ -22,6 +22,17 @@ metadata:
   name: podsmith
   labels:
     app.kubernetes.io/name: podsmith
+---
+# podsmith writes the policy when its config enforces an executor. Deleting this binding with the rest lifts it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: podsmith
+  labels:
+    app.kubernetes.io/name: podsmith
+spec:
+  policyName: podsmith
+  validationActions: [Deny]
 ";
 
 /// One test, because each file follows from those before it.

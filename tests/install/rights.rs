@@ -37,7 +37,10 @@ fn by_default_no_secret_but_podsmiths_own_can_be_read() {
             "{right}"
         );
     }
-    let registrations: Vec<_> = rights.iter().filter(|right| right.contains("webhookconfigurations")).collect();
+    let registrations: Vec<_> = rights
+        .iter()
+        .filter(|right| right.contains("webhookconfigurations") || right.contains("admissionpolic"))
+        .collect();
     assert!(!registrations.is_empty() && registrations.iter().all(|right| right.ends_with("/name")));
 }
 
@@ -68,4 +71,5 @@ fn a_registration_that_is_kept_in_git_cannot_be_created() {
     let rights = granted(&json!({"config": {"registration": {"managed": false}}}));
     assert!(rights.contains("* patch mutatingwebhookconfigurations/name"));
     assert!(!rights.contains("* create mutatingwebhookconfigurations/name"));
+    assert!(!rights.iter().any(|right| right.contains("validatingadmission") && !right.contains(" get ")));
 }

@@ -79,7 +79,9 @@ rules:
 {{- define "podsmith.registrationRules" -}}
 {{- $registration := (include "podsmith.config" . | fromYaml).registration | default dict }}
 {{- $writes := ", create, patch" }}
+{{- $policyVerbs := "get, list, watch, create, patch, delete" }}
 {{- if eq (toString $registration.managed) "false" }}
+  {{- $policyVerbs = "get" }}
   {{- $hasNoCA := and (eq .Values.certificates.source "secret") (not .Values.certificates.secret.caKey) }}
   {{- $writes = ternary "" ", patch" $hasNoCA }}
 {{- end -}}
@@ -88,6 +90,13 @@ rules:
   resources: [mutatingwebhookconfigurations]
   resourceNames: [podsmith]
   verbs: [get, list, watch{{ $writes }}]
+# Granted whatever the config enforces, since the policy has to be removed once it enforces nothing.
+{{- range list "validatingadmissionpolicies" "validatingadmissionpolicybindings" }}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [{{ . }}]
+  resourceNames: [podsmith]
+  verbs: [{{ $policyVerbs }}]
+{{- end }}
 {{- end }}
 
 {{- define "podsmith.ownRules" -}}
@@ -104,7 +113,7 @@ rules:
 
 {{- define "podsmith.uninstallRules" -}}
 - apiGroups: [admissionregistration.k8s.io]
-  resources: [mutatingwebhookconfigurations]
+  resources: [mutatingwebhookconfigurations, validatingadmissionpolicies, validatingadmissionpolicybindings]
   resourceNames: [podsmith]
   verbs: [get, delete]
 - {apiGroups: [""], resources: [namespaces, pods], verbs: [get, list, watch]}

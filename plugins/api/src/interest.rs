@@ -14,6 +14,8 @@ pub struct Interest {
     pub asks: Vec<Ask>,
     /// Namespaces in which every pod asks.
     pub namespaces: Vec<LabelSelector>,
+    /// What the API server itself checks on new pods. In each namespace, the first that selects it applies.
+    pub validations: Vec<Validation>,
     /// Other kinds whose creation it sees.
     pub objects: Vec<Resource>,
     /// What is kept in a watch cache while the plugin is enabled.
@@ -45,6 +47,13 @@ impl Interest {
     #[must_use]
     pub fn namespaces(mut self, selector: LabelSelector) -> Self {
         self.namespaces.push(selector);
+        self
+    }
+
+    /// Has the API server check every new pod of some namespaces, after all webhooks and even while podsmith is away.
+    #[must_use]
+    pub fn validate(mut self, validation: Validation) -> Self {
+        self.validations.push(validation);
         self
     }
 
@@ -149,6 +158,19 @@ impl Ask {
             Self::All(asks) => asks.iter().all(|ask| ask.holds(object, pod)),
         }
     }
+}
+
+/// A rule of podsmith's ValidatingAdmissionPolicy. It is in force while its plugin enforces, where podsmith acts.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Validation {
+    /// What in the config it stands for, such as `executor "sandbox"`.
+    pub origin: String,
+    /// The namespaces in which it applies.
+    pub namespaces: LabelSelector,
+    /// CEL that is true for a pod, `object`, that may be created. Write text from the config as a JSON string.
+    pub expression: String,
+    /// Why another pod is refused, on one line.
+    pub message: String,
 }
 
 /// An RBAC rule that a plugin needs.

@@ -34,6 +34,16 @@ impl Executors {
         selectors(true).chain(names_enforced).chain([LabelSelector::has_label(EXECUTOR.name)]).chain(selectors(false))
     }
 
+    /// The namespaces in which each enforcing executor applies, in the order of [`Self::enforced_in`].
+    pub fn enforced(&self) -> impl Iterator<Item = (&Executor, LabelSelector)> {
+        let selected = self.with_enforce(true).filter_map(|it| Some((it.as_ref(), it.namespaces.clone()?)));
+        let labelled = self.with_enforce(true).map(|executor| {
+            let match_labels = [(EXECUTOR.name.to_owned(), executor.name.clone())].into();
+            (executor.as_ref(), LabelSelector { match_labels, ..LabelSelector::default() })
+        });
+        selected.chain(labelled)
+    }
+
     /// The pod's executor. With `None`, the pod is left alone.
     pub fn choose(&self, request: &PodRequest<'_>, reply: &mut Reply) -> Result<Option<Arc<Executor>>> {
         let call = request.call;

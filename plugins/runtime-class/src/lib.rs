@@ -2,6 +2,7 @@
 //!
 //! `choice` finds the executor, in the `config` or as a SpinKube object (`spinkube`). `mutation` applies it: `split`
 //! picks one of its classes, `scheduling` checks that the pod can run with it, and `containers` equips the containers.
+//! `validation` has the API server check the class too, where an executor is enforced.
 
 mod choice;
 mod config;
@@ -11,6 +12,7 @@ mod mutation;
 mod scheduling;
 mod spinkube;
 mod split;
+mod validation;
 
 use podsmith_api::cluster::sources::{NAMESPACES, RUNTIME_CLASSES};
 use podsmith_api::keys::CONTAINERS;
@@ -47,7 +49,9 @@ impl Plugin for RuntimeClass {
             .watch(&RUNTIME_CLASSES)
             .watch(&spinkube::EXECUTORS)
             .right(scheduling::NODE, &["get"]);
-        self.executors.namespaces().fold(interest, Interest::namespaces)
+        let interest = self.executors.namespaces().fold(interest, Interest::namespaces);
+        let validations = self.executors.enforced().map(|(executor, at)| validation::allowed_classes(executor, at));
+        validations.fold(interest, Interest::validate)
     }
 
     fn mutate_pod(&self, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {

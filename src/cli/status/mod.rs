@@ -1,5 +1,6 @@
 //! `podsmith status`: one screen on a live cluster.
 
+mod enforcement;
 mod panics;
 mod pods;
 mod server;
@@ -33,6 +34,7 @@ impl Status {
         let mut sections = vec![
             ("Server", [server::leader(&live), panics::contained(&live)].concat()),
             ("Registration", server::registration(&live, &namespaces).await?),
+            ("Enforcement", enforcement::check(&live).await),
             ("Certificate", server::certificate(&live)),
             ("Config", server::config(&live)),
         ];

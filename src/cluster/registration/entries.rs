@@ -114,13 +114,15 @@ fn object_entries(config: &Config) -> Vec<Entry> {
     entries
 }
 
-fn scope(config: &Config) -> LabelSelector {
+/// The namespaces in which podsmith acts.
+pub fn scope(config: &Config) -> LabelSelector {
     let values = config.excluded_namespaces().map(str::to_owned).into();
     let excluded = Requirement { key: "kubernetes.io/metadata.name".into(), operator: Operator::NotIn, values };
     [vec![excluded], config.namespace_selector.requirements()].concat().into()
 }
 
-fn rule(resource: Resource, operations: &[&str]) -> Value {
+/// An admission rule for one kind.
+pub fn rule(resource: Resource, operations: &[&str]) -> Value {
     json!({
         "apiGroups": [resource.group],
         "apiVersions": [resource.version],

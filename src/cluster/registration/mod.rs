@@ -9,7 +9,7 @@ mod writer;
 use podsmith_api::Resource;
 use serde_json::{Value, json};
 
-pub use entries::{Entry, entries};
+pub use entries::{Entry, entries, rule, scope};
 pub use merge::list;
 pub use writer::{Registrar, published_bundle};
 
