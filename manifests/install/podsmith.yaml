@@ -73,7 +73,7 @@ metadata:
     app.kubernetes.io/name: podsmith
     app.kubernetes.io/version: "0.2.0"
 rules:
-  - {apiGroups: ["apps"], resources: [daemonsets], verbs: [get]} # core
+  - {apiGroups: ["apps"], resources: [daemonsets], verbs: [get, list, watch]} # core
   - {apiGroups: ["apps"], resources: [deployments], verbs: [get, list, watch, patch]} # core
   - {apiGroups: ["apps"], resources: [replicasets], verbs: [get, list, watch, patch]} # core
   - {apiGroups: ["apps"], resources: [statefulsets], verbs: [get, list, watch, patch]} # core
@@ -90,6 +90,7 @@ rules:
   - {apiGroups: ["apps"], resources: [replicasets], verbs: [patch]} # instances
   - {apiGroups: ["apps"], resources: [statefulsets], verbs: [patch]} # instances
   - {apiGroups: ["batch"], resources: [jobs], verbs: [patch]} # instances
+  - {apiGroups: ["storage.k8s.io"], resources: [storageclasses], verbs: [get]} # instances
   - {apiGroups: [""], resources: [events], verbs: [get, create, patch]} # pod-group
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]} # pod-group
   - {apiGroups: ["node.k8s.io"], resources: [runtimeclasses], verbs: [get, list, watch]} # pod-group
@@ -100,6 +101,8 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get]} # runtime-class
   - {apiGroups: ["core.spinkube.dev"], resources: [spinappexecutors], verbs: [get, list, watch]} # runtime-class
   - {apiGroups: ["node.k8s.io"], resources: [runtimeclasses], verbs: [get, list, watch]} # runtime-class
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [roles], resourceNames: [podsmith-release], verbs: [delete, get, list]} # core
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], resourceNames: [podsmith-release], verbs: [delete, get, list]} # core
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

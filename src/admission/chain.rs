@@ -5,17 +5,17 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use podsmith_api::cluster;
-use podsmith_api::cluster::sources::NAMESPACES;
+use podsmith_api::cluster::sources::{NAMESPACES, Namespace};
 use podsmith_api::keys::{PREFIX, REQUIRED};
 use podsmith_api::{
-    Call, Cluster, Error, Key, Object, Owner, Pod, PodRequest, Preview, Reach, Result, Shape, Watch, Workload,
+    Call, Cluster, Error, Key, Object, Owner, Pod, PodRequest, Preview, Reach, Resource, Result, Shape, Watch, Workload,
 };
 use serde_json::Value;
 
 use super::keys::{self, Keys};
-use super::plugins::{Pass, Subject};
+use super::plugins::{Pass, Subject, guarded};
 use crate::cluster::rights::core_interest;
-use crate::config::{Config, Configured};
+use crate::config::{Config, Configured, Mode};
 
 /// The enabled plugins, in order.
 pub struct Chain {
@@ -68,6 +68,12 @@ impl Chain {
         watches
     }
 
+    /// Whether podsmith acts in a namespace.
+    pub(crate) fn covers(&self, namespace: &Namespace) -> bool {
+        !self.config.excluded_namespaces().contains(&namespace.name.as_str())
+            && self.config.namespace_selector.matches(|key| namespace.label(key))
+    }
+
     pub(super) fn reads_namespaces(&self) -> bool {
         self.reads_namespaces
     }
@@ -89,6 +95,33 @@ impl Chain {
             }
         }
         Ok(call.cluster.has_cached_owner(call.namespace, pod))
+    }
+
+    /// The objects of a workload that must not be created without an enforcing plugin, by the start of their names.
+    pub(crate) fn required_objects(&self, workload: &Workload) -> Vec<(Resource, String)> {
+        self.links().filter(|link| link.enforces()).flat_map(|link| link.required_objects(workload)).collect()
+    }
+
+    /// The plugins that would decide otherwise today for a running pod that they have changed.
+    pub(crate) fn outdating(&self, pod: Pod<'_>, cluster: Cluster<'_>) -> Result<Vec<&Link>> {
+        let request = PodRequest::new(pod, Call::new(pod.namespace(), true, cluster), None);
+        let mut links = Vec::new();
+        for link in self.working() {
+            match guarded(link, || link.plugin.is_outdated(&request)) {
+                Ok(true) => links.push(link),
+                Err(miss @ Error::Miss(_)) => return Err(miss),
+                // Running the chain over the pod reports the same error.
+                Ok(false) | Err(_) => {}
+            }
+        }
+        Ok(links)
+    }
+
+    /// This chain with no plugin in audit mode.
+    pub(crate) fn enforcing_all(&self) -> Self {
+        let mut config = Config::clone(&self.config);
+        config.plugins.iter_mut().for_each(|plugin| plugin.mode = Mode::Enforce);
+        Self::new(Arc::new(config))
     }
 
     fn working(&self) -> impl Iterator<Item = &Link> {
@@ -155,6 +188,10 @@ impl Link {
 
     pub(crate) fn is_asked_by_workload(&self, workload: &Workload) -> bool {
         keys::holders(workload).any(|(_, holder)| self.is_asked_by(holder, workload.template()))
+    }
+
+    pub(super) fn required_objects(&self, workload: &Workload) -> Vec<(Resource, String)> {
+        guarded(self, || Ok(self.plugin.required_objects(workload))).unwrap_or_default()
     }
 
     pub(super) fn sees(&self, subject: Subject<'_>) -> bool {

@@ -1,6 +1,8 @@
 //! Every `podsmith.dev/` key that a config knows, and slips in writing them.
 
-use podsmith_api::keys::{ADOPTED, CONTAINERS, COPIED, COPIED_DIGESTS, MANAGED, MUTATED_BY, PREFIX, REQUIRED};
+use podsmith_api::keys::{
+    ADOPTED, CONTAINERS, COPIED, COPIED_DIGESTS, MANAGED, MUTATED_BY, PREFIX, PREVIOUS_VALUES, REQUIRED,
+};
 use podsmith_api::{Error, Key, Object, Path, Place, Reach, Refusal, Workload, WorkloadKind, nearest, path};
 
 use super::Verdict;
@@ -20,7 +22,7 @@ pub(super) struct Known {
 impl Keys {
     pub fn of(config: &Config) -> Self {
         let enforced = config.plugins.iter().any(|plugin| plugin.enforces());
-        let core = [CONTAINERS, REQUIRED, MUTATED_BY, MANAGED, ADOPTED, COPIED, COPIED_DIGESTS];
+        let core = [CONTAINERS, REQUIRED, MUTATED_BY, MANAGED, ADOPTED, COPIED, COPIED_DIGESTS, PREVIOUS_VALUES];
         let mut keys: Vec<_> = core.map(|key| Known { key, plugin: CORE, enabled: true, enforced }).into();
         for plugin in &config.plugins {
             for key in plugin.interest.keys.iter().filter(|key| key.name.starts_with(PREFIX)) {

@@ -1,6 +1,7 @@
 //! From an AdmissionReview to its answer. The seven rules are enforced here, and not in each plugin.
 
 mod chain;
+mod inherit;
 mod keys;
 mod plugins;
 mod pod_resources;
@@ -81,6 +82,13 @@ impl<'a> Admission<'a> {
     pub fn new(chain: &'a Chain, request: Request<'a>, object: Value) -> Self {
         let pass = Pass::new(object, request.explain);
         Self { chain, request, pass }
+    }
+
+    /// Leaves these plugins out.
+    #[must_use]
+    pub(crate) fn skipping(mut self, plugins: Vec<&'static str>) -> Self {
+        self.pass.skipped = plugins;
+        self
     }
 
     /// Runs to the end, or to a [`Miss`](podsmith_api::Miss). Call it again once that has been fetched.

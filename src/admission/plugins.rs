@@ -3,13 +3,15 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
+use podsmith_api::cluster::sources::WORKLOADS;
 use podsmith_api::keys::{MUTATED_BY, REQUIRED};
 use podsmith_api::patch::Operations;
 use podsmith_api::{
-    Call, Error, Object, ObjectRequest, Patch, Path, Pod, PodRequest, Preview, Reach, Refusal, Reply, Result,
+    Call, Error, Object, ObjectRequest, Patch, Path, Pod, PodRequest, Preview, Reach, Refusal, Reply, Resource, Result,
 };
 use serde_json::Value;
 
+use super::inherit::Inherited;
 use super::pod_resources::PodResources;
 use super::verdict::{CORE, refusals_of};
 use super::{Chain, Link, Outcome, Verdict};
@@ -29,6 +31,10 @@ pub(super) struct Pass {
     pub thorough: bool,
     /// What plugins in audit mode would have refused, kept apart so that a workload can point them at its own fields.
     pub audited: Option<Vec<(&'static str, Refusal)>>,
+    /// Plugins that are not run.
+    pub skipped: Vec<&'static str>,
+    /// The inherited keys that plugins in audit mode see. `None` until the owner has been read.
+    audited_keys: Option<Patch>,
     resources: Option<PodResources>,
     next: usize,
 }
@@ -40,6 +46,8 @@ impl Pass {
             verdict: Verdict { explain, ..Verdict::default() },
             thorough: false,
             audited: None,
+            skipped: Vec::new(),
+            audited_keys: None,
             resources: None,
             next: 0,
         }
@@ -53,11 +61,20 @@ impl Pass {
         if self.next == 0 && matches!(subject, Subject::Pod(_)) {
             self.resources = PodResources::of(Pod::new(&self.object));
         }
+        if let (Subject::Pod(preview), None) = (subject, &self.audited_keys) {
+            let inherited = Inherited::of(chain, Pod::new(&self.object), preview, call)?;
+            if !inherited.enforced.is_empty() {
+                self.verdict.explain_core("gave it the keys of its workload that the pod template lacks");
+                self.apply(CORE, inherited.enforced)?;
+            }
+            self.audited_keys = Some(inherited.audited);
+        }
         for link in chain.links().skip(self.next) {
             if !self.verdict.is_allowed() && !self.thorough {
                 break;
             }
-            let stopped = link.sees(subject) && self.run_one(link, subject, call)?;
+            let stopped =
+                link.sees(subject) && !self.skipped.contains(&link.name) && self.run_one(link, subject, call)?;
             self.next += 1;
             if stopped {
                 break;
@@ -73,7 +90,14 @@ impl Pass {
     fn run_one(&mut self, link: &Link, subject: Subject<'_>, mut call: Call<'_>) -> Result<bool> {
         let started = Instant::now();
         let mut reply = Reply::new(self.verdict.explain);
-        let pod = Pod::new(&self.object);
+        let with_audited_keys =
+            self.audited_keys.as_ref().filter(|keys| !link.enforces() && !keys.is_empty()).map(|keys| {
+                let mut pod = self.object.clone();
+                // A pod too broken to take a label is shown as it is.
+                Operations::default().apply(keys.clone(), &mut pod).ok();
+                pod
+            });
+        let pod = Pod::new(with_audited_keys.as_ref().unwrap_or(&self.object));
         call.dry_run |= !link.enforces();
         let answer = match (&link.blocked, subject) {
             (Some(reason), _) if asks_for(link, pod, subject, call)? => {
@@ -193,7 +217,10 @@ fn asks_for(link: &Link, pod: Pod<'_>, subject: Subject<'_>, call: Call<'_>) -> 
     if link.is_asked_by(*pod, pod) {
         return Ok(true);
     }
-    let Subject::Pod(preview) = subject else { return Ok(false) };
+    let preview = match subject {
+        Subject::Pod(preview) => preview,
+        Subject::Other { kind, .. } => return is_required(link, kind, *pod, call),
+    };
     if link.selects_namespace(call)? {
         return Ok(true);
     }
@@ -207,6 +234,22 @@ fn asks_for(link: &Link, pod: Pod<'_>, subject: Subject<'_>, call: Call<'_>) -> 
         }
     }
     Ok(false)
+}
+
+/// Whether an object of another kind must not be created without the plugin.
+fn is_required(link: &Link, kind: &str, object: Object<'_>, call: Call<'_>) -> Result<bool> {
+    let start = object.name().rsplit_once('-').map(|(start, _)| start);
+    let is_it = |(resource, name): &(Resource, String)| resource.kind == kind && Some(name.as_str()) == start;
+    for source in WORKLOADS {
+        let workloads = match call.cluster.list(source, call.namespace) {
+            Err(miss @ Error::Miss(_)) => return Err(miss),
+            listed => listed.unwrap_or_default(),
+        };
+        if workloads.iter().any(|workload| link.required_objects(workload).iter().any(is_it)) {
+            return Ok(true);
+        }
+    }
+    Ok(object.get(&REQUIRED).is_some())
 }
 
 /// Calls a plugin. A panic fails this request only.

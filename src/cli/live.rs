@@ -10,7 +10,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use podsmith_api::cluster::resources::{CONFIG_MAP, NAMESPACE, POD};
 use podsmith_api::cluster::sources::Namespace;
 use podsmith_api::{Cached, Environment};
-use podsmith_control::{Client, Context, Controller};
+use podsmith_control::{Client, Context};
 use serde_json::Value;
 
 use super::{DEFAULT_IMAGE, DEFAULT_NAMESPACE, dns_label};
@@ -24,19 +24,26 @@ const SYNC_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Which cluster, by the usual kubeconfig rules.
 #[derive(Args)]
-pub struct Connection {
+pub struct Access {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context [default: the current one]
     #[arg(long, value_name = "NAME")]
     context: Option<String>,
-    /// The namespace in which podsmith is installed
-    #[arg(long, short, value_name = "NS", default_value = DEFAULT_NAMESPACE, value_parser = dns_label)]
-    namespace: String,
     /// Read the config from this file, and not from the cluster
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+}
+
+/// Which cluster, and where podsmith is in it.
+#[derive(Args)]
+pub struct Connection {
+    #[command(flatten)]
+    access: Access,
+    /// The namespace in which podsmith is installed
+    #[arg(long, short, value_name = "NS", default_value = DEFAULT_NAMESPACE, value_parser = dns_label)]
+    namespace: String,
 }
 
 /// A cluster, with the config that podsmith uses there.
@@ -51,17 +58,23 @@ pub struct Live {
 
 impl Connection {
     pub async fn open(self, registry: Registry) -> anyhow::Result<Live> {
+        self.access.open(self.namespace, registry).await
+    }
+}
+
+impl Access {
+    /// `namespace` is the one in which podsmith is installed.
+    pub async fn open(self, namespace: String, registry: Registry) -> anyhow::Result<Live> {
         let client = Client::new(self.kube().await.context("cannot tell which cluster to use; give --kubeconfig")?)?;
-        let leader = Holder::read(&client, &self.namespace).await.context("cannot read podsmith's Lease")?;
+        let leader = Holder::read(&client, &namespace).await.context("cannot read podsmith's Lease")?;
         let image = match &leader {
             Holder::Replica { report, .. } if !report.image.is_empty() => &report.image,
             _ => DEFAULT_IMAGE,
         };
-        let loader = Loader::new(registry, Environment::new(&self.namespace, image));
+        let loader = Loader::new(registry, Environment::new(&namespace, image));
 
         let read = async |name| {
-            let config_map =
-                client.at(CONFIG_MAP, &self.namespace).get(name).await.context("cannot read the config")?;
+            let config_map = client.at(CONFIG_MAP, &namespace).get(name).await.context("cannot read the config")?;
             anyhow::Ok(config_map.map(|config_map| loader.parse_config_map(&config_map, None)))
         };
         let edited = read(CONFIG_MAP_NAME).await?;
@@ -71,7 +84,7 @@ impl Connection {
             Some(config) => config,
             None => loader.load(self.config.as_deref(), None)?,
         };
-        Ok(Live { chain: Arc::new(Chain::new(Arc::new(config))), client, namespace: self.namespace, leader, bad_edit })
+        Ok(Live { chain: Arc::new(Chain::new(Arc::new(config))), client, namespace, leader, bad_edit })
     }
 
     async fn kube(&self) -> anyhow::Result<kube::Config> {
@@ -93,20 +106,14 @@ impl Live {
         Ok(Context::new(self.client.clone(), Arc::new(caches), self.chain.clone()))
     }
 
-    /// The controllers of the enabled plugins. They are not running.
-    pub fn controllers(&self) -> impl Iterator<Item = (&'static str, Arc<dyn Controller>)> {
-        self.chain.links().filter_map(|link| Some((link.name, link.controller.as_ref()?())))
+    /// Every namespace.
+    pub async fn all_namespaces(&self) -> anyhow::Result<Vec<Namespace>> {
+        self.client.at(NAMESPACE, "").list("", Namespace::read).await.context("cannot list namespaces")
     }
 
     /// The namespaces in which podsmith acts.
     pub async fn namespaces(&self) -> anyhow::Result<Vec<Namespace>> {
-        let config = self.chain.config();
-        let in_scope = |namespace: &Namespace| {
-            !config.excluded_namespaces().contains(&namespace.name.as_str())
-                && config.namespace_selector.matches(|key| namespace.label(key))
-        };
-        let namespaces = self.client.at(NAMESPACE, "").list("", |json| Namespace::read(json).filter(in_scope)).await;
-        namespaces.context("cannot list namespaces")
+        Ok(self.all_namespaces().await?.into_iter().filter(|namespace| self.chain.covers(namespace)).collect())
     }
 
     /// A namespace's pods that have not finished, as admission would see them.

@@ -2,12 +2,15 @@
 
 mod catalog;
 mod inspect;
+mod leftovers;
 mod live;
 mod logging;
 mod mutate;
 mod node_plugin;
+mod outdated;
 mod serve;
 mod status;
+mod sync;
 mod uninstall;
 
 use std::io::{ErrorKind, Write};
@@ -51,7 +54,9 @@ enum Command {
     Registration(inspect::Registration),
     /// Check podsmith's health on a live cluster; exits with 1 when something needs attention
     Status(status::Status),
-    /// List what depends on podsmith, lift its gates and finalizers, and remove its registration
+    /// Bring running pods that missed podsmith, or predate its config, up to date; exits with 1 when some are left
+    Sync(sync::Sync),
+    /// List what depends on podsmith, and remove its registration and whatever no running pod needs
     Uninstall(uninstall::Uninstall),
     /// List the services and plans that claims may order; exits with 1 when a broker gives no catalog
     Catalog(catalog::Catalog),
@@ -89,6 +94,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Schema => inspect::schema(&registry),
         Command::Registration(registration) => registration.run(registry),
         Command::Status(status) => block_on(status.run(registry)),
+        Command::Sync(sync) => block_on(sync.run(registry)),
         Command::Uninstall(uninstall) => block_on(uninstall.run(registry)),
         Command::Catalog(catalog) => block_on(catalog.run(registry)),
         Command::Completions { shell } => completions(shell),

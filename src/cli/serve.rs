@@ -194,7 +194,7 @@ fn https_url(text: &str) -> Result<http::Uri, &'static str> {
     text.parse().ok().filter(is_plain).ok_or("write https://HOST:PORT, with no user, query or fragment")
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
     let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
     parsed.or((text == "0").then_some(Duration::ZERO)).ok_or("write a duration such as 30s, 10m or 2160h")
 }

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::live::Caches;
-use super::{labeller, policy};
+use super::{labeller, policy, release};
 use crate::admission::Chain;
 use crate::config::reload::store_last_good;
 use crate::server::Metrics;
@@ -63,7 +63,7 @@ impl Controllers {
             });
         }
         if chain.links().any(|link| link.enforces()) {
-            let labeller = labeller::run(chain.clone(), context);
+            let labeller = labeller::run(chain.clone(), context.clone(), self.caches.subscribe());
             running.spawn(async move {
                 labeller.await;
                 "labelling"
@@ -76,6 +76,12 @@ impl Controllers {
                 "policy"
             });
         }
+        let (caches, releasing) = (self.caches.clone(), release::run(chain.clone(), context));
+        running.spawn(async move {
+            caches.settled().await;
+            releasing.await;
+            "releasing"
+        });
         let (client, config, is_a_file) = (self.client.clone(), chain.config().clone(), self.config_is_a_file);
         running.spawn(async move {
             while let Err(error) = store_last_good(&client, &config, is_a_file).await {

@@ -1,16 +1,20 @@
 //! Labels the workloads that concern podsmith and that admission did not label: Jobs, and any that it never saw.
 //!
-//! It streams the unlabelled workloads and keeps none, so its memory does not grow with the cluster.
+//! It streams the unlabelled workloads and keeps none, so its memory does not grow with the cluster. A namespace that
+//! comes into podsmith's scope is listed again, since its workloads were passed over before.
 
+use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{StreamExt, stream};
-use podsmith_api::cluster::sources::WORKLOADS;
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+use podsmith_api::cluster::sources::{NAMESPACES, WORKLOADS};
 use podsmith_api::keys::MANAGED;
 use podsmith_api::{Cached, Workload};
-use podsmith_control::{Context, Error};
+use podsmith_control::{Change, Context, Error};
 use serde_json::json;
+use tokio::sync::broadcast::{self, error::RecvError};
 
 use super::watcher::{self, Event, Scope};
 use crate::admission::Chain;
@@ -19,17 +23,42 @@ const AT_ONCE: usize = 32;
 const TRIES: u32 = 10;
 
 /// Runs for ever.
-pub async fn run(chain: Arc<Chain>, context: Context) {
-    let unlabelled = WORKLOADS.map(|source| {
-        let (resource, labels) = (source.erased().resource, format!("{}!=true", MANAGED.name));
-        let scope = Scope { resource, namespace: String::new(), labels, fields: String::new() };
-        watcher::many(context.client(), scope, Arc::default()).boxed()
+pub async fn run(chain: Arc<Chain>, context: Context, changes: broadcast::Receiver<Change>) {
+    let everywhere = unlabelled(&context, String::new()).into_iter().map(StreamExt::boxed);
+    let entered = entering(&chain, changes).flat_map(|namespace| {
+        let listed = |events: BoxStream<'static, Event>| {
+            events.take_while(|event| ready(matches!(event, Event::Listing | Event::Present(_))))
+        };
+        stream::iter(unlabelled(&context, namespace)).flat_map(listed)
     });
-    let concerned = stream::select_all(unlabelled).filter_map(|event| {
+    let concerned = stream::select(stream::select_all(everywhere), entered).filter_map(|event| {
         let workload = if let Event::Present(json) = event { Workload::read(json) } else { None };
-        std::future::ready(workload.filter(|workload| chain.concerns(workload) && !workload.object().is_deleting()))
+        ready(workload.filter(|workload| chain.concerns(workload) && !workload.object().is_deleting()))
     });
     concerned.for_each_concurrent(AT_ONCE, |workload| label_patiently(workload, &context)).await;
+}
+
+/// A watch for each kind. The namespace is empty for all of them.
+fn unlabelled(context: &Context, namespace: String) -> [BoxStream<'static, Event>; 5] {
+    WORKLOADS.map(|source| {
+        let (resource, labels) = (source.erased().resource, format!("{}!=true", MANAGED.name));
+        let scope = Scope { resource, namespace: namespace.clone(), labels, fields: String::new() };
+        watcher::many(context.client(), scope, Arc::default()).boxed()
+    })
+}
+
+/// Each namespace whose new labels bring it into scope, or an empty name when changes were lost.
+fn entering(chain: &Arc<Chain>, changes: broadcast::Receiver<Change>) -> BoxStream<'static, String> {
+    let next = async |(chain, mut changes): (Arc<Chain>, broadcast::Receiver<Change>)| loop {
+        let namespace = match changes.recv().await.map(|change| change.of(&NAMESPACES)) {
+            Ok([Some(old), Some(new)]) if !chain.covers(&old) && chain.covers(&new) => new.name.clone(),
+            Err(RecvError::Lagged(_)) if !chain.config().namespace_selector.is_empty() => String::new(),
+            Err(RecvError::Closed) => return None,
+            _ => continue,
+        };
+        return Some((namespace, (chain, changes)));
+    };
+    stream::unfold((chain.clone(), changes), next).boxed()
 }
 
 async fn label_patiently(workload: Workload, context: &Context) {

@@ -7,6 +7,7 @@ pub(crate) mod leadership;
 pub(crate) mod live;
 pub(crate) mod policy;
 pub(crate) mod registration;
+pub(crate) mod release;
 pub mod rights;
 pub(crate) mod watcher;
 

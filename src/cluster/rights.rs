@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use podsmith_api::cluster::sources::{DAEMON_SETS, NAMESPACES, WORKLOADS};
+use podsmith_api::cluster::sources::{KEYED_WORKLOADS, NAMESPACES, WORKLOADS};
 use podsmith_api::{Interest, Reach, Resource};
 use podsmith_control::{ApiError, Client};
 use serde_json::json;
@@ -29,10 +29,10 @@ pub struct Permission {
 
 /// What the core watches and writes across the cluster, whichever plugins are enabled.
 pub fn core_interest(config: &Config) -> Interest {
-    let daemon_sets = Interest::default().right(DAEMON_SETS.erased().resource, &["get"]);
+    let keyed = KEYED_WORKLOADS.iter().fold(Interest::default(), Interest::watch);
     let workloads = WORKLOADS
         .iter()
-        .fold(daemon_sets, |interest, source| interest.watch(source).right(source.erased().resource, &["patch"]));
+        .fold(keyed, |interest, source| interest.watch(source).right(source.erased().resource, &["patch"]));
     if config.namespace_selector.is_empty() { workloads } else { workloads.watch(&NAMESPACES) }
 }
 

@@ -20,6 +20,7 @@ pub use registry::{Entry, Registry};
 pub use schema::schema;
 
 /// A checked config, with its plugins built.
+#[derive(Clone)]
 pub struct Config {
     /// The text that it was read from.
     pub text: String,

@@ -14,7 +14,7 @@ use super::{Address, Parts, Settings, follow_config};
 use crate::cluster::controllers::Controllers;
 use crate::cluster::leadership::{Election, Report};
 use crate::cluster::live::Caches;
-use crate::cluster::registration::{NAME, REGISTRATION, Registrar, published_bundle};
+use crate::cluster::registration::{NAME, REGISTRATION, Registrar, follow_required_names, published_bundle};
 use crate::config::{Config, Loader};
 
 const RESIGN_TIMEOUT: Duration = Duration::from_secs(3);
@@ -68,12 +68,17 @@ pub async fn start(
     let bundle =
         settings.certificates.start_connected(&client, &namespace, address.as_ref(), listen, published_now, parts)?;
 
+    let (found_required, required) = watch::channel(None);
+    let following = follow_required_names(caches.clone(), active.chain.clone(), found_required);
+    parts.tasks.spawn("finding the objects that fail closed", following);
+
     let (leading, is_leading) = watch::channel(false);
     let registers = address.is_some();
     let registrar = Registrar {
         client: client.clone(),
         address,
         chain: active.chain.clone(),
+        required,
         leading: is_leading.clone(),
         bundle,
         published,

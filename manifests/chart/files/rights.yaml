@@ -1,7 +1,7 @@
 # Written by `make generate`. Do not edit.
 core:
   - {scope: cluster, group: "", resource: namespaces, reads: [get, list, watch], writes: [], when: [namespaceSelector]}
-  - {scope: cluster, group: "apps", resource: daemonsets, reads: [get], writes: []}
+  - {scope: cluster, group: "apps", resource: daemonsets, reads: [get, list, watch], writes: []}
   - {scope: cluster, group: "apps", resource: deployments, reads: [get, list, watch], writes: [patch]}
   - {scope: cluster, group: "apps", resource: replicasets, reads: [get, list, watch], writes: [patch]}
   - {scope: cluster, group: "apps", resource: statefulsets, reads: [get, list, watch], writes: [patch]}
@@ -21,6 +21,7 @@ plugins:
       - {scope: cluster, group: "apps", resource: replicasets, reads: [], writes: [patch]}
       - {scope: cluster, group: "apps", resource: statefulsets, reads: [], writes: [patch]}
       - {scope: cluster, group: "batch", resource: jobs, reads: [], writes: [patch]}
+      - {scope: cluster, group: "storage.k8s.io", resource: storageclasses, reads: [get], writes: []}
   runtime-class:
     enabledByDefault: true
     rights:

@@ -13,16 +13,15 @@ cluster, to lines of YAML.
 {{- end }}
 
 {{- $needers := list }}
-{{- $anyWrites := false }}
 {{- range $name, $plugin := $rights.plugins }}
   {{- $section := get ($config.plugins | default dict) $name | default dict }}
   {{- if ternary $section.enabled $plugin.enabledByDefault (kindIs "bool" $section.enabled) }}
     {{- $writes := ne ($section.mode | default "enforce") "audit" }}
-    {{- $anyWrites = or $anyWrites $writes }}
     {{- $needers = append $needers (dict "name" $name "section" $section "rights" $plugin.rights "writes" $writes) }}
   {{- end }}
 {{- end }}
-{{- $needers = prepend $needers (dict "name" "core" "section" $config "rights" $rights.core "writes" $anyWrites) }}
+{{- /* The core writes even when no plugin enforces: that is when it removes their status marks. */}}
+{{- $needers = prepend $needers (dict "name" "core" "section" $config "rights" $rights.core "writes" true) }}
 
 {{- $rules := dict }}
 {{- range $needer := $needers }}
@@ -40,6 +39,18 @@ cluster, to lines of YAML.
         {{- $_ := set $rules (toString $place) (append (get $rules (toString $place) | default list) $line | uniq) }}
       {{- end }}
     {{- end }}
+  {{- end }}
+{{- end }}
+
+{{- /* In a listed namespace podsmith keeps a Role of its own, to release its gates and finalizers after it is unlisted. */}}
+{{- range $place, $lines := $rules }}
+  {{- if ne $place $.Release.Namespace }}
+    {{- $verbs := ternary "delete, get, list" "create, patch" (eq $place "*") }}
+    {{- range $resource := list "roles" "rolebindings" }}
+      {{- $line := printf "- {apiGroups: [rbac.authorization.k8s.io], resources: [%s], resourceNames: [podsmith-release], verbs: [%s]} # core" $resource $verbs }}
+      {{- $lines = append $lines $line }}
+    {{- end }}
+    {{- $_ := set $rules $place $lines }}
   {{- end }}
 {{- end }}
 {{- toJson $rules }}
@@ -118,6 +129,7 @@ rules:
   verbs: [get, delete]
 - {apiGroups: [""], resources: [namespaces, pods], verbs: [get, list, watch]}
 - {apiGroups: [storage.k8s.io], resources: [csidrivers], resourceNames: [fuse.podsmith.dev], verbs: [get]}
+- {apiGroups: [apps], resources: [daemonsets], verbs: [patch]}
 {{- end }}
 
 {{- define "podsmith.uninstallOwnRules" -}}

@@ -26,6 +26,14 @@ pub struct Interest {
     pub routes: Vec<&'static str>,
     /// Whether it stays out of `podsmith.dev/mutated-by`.
     pub unsigned: bool,
+    /// The scheduling gates that it puts on pods.
+    pub gates: Vec<Gate>,
+    /// The finalizers that its controller puts on objects.
+    pub finalizers: Vec<Finalizer>,
+    /// The keys of a workload that are true only while its controller runs.
+    pub status_keys: Vec<Key>,
+    /// The only namespaces in which it keeps gates and finalizers, if it is limited to some.
+    pub served_namespaces: Option<Vec<String>>,
 }
 
 impl Interest {
@@ -90,6 +98,41 @@ impl Interest {
     #[must_use]
     pub fn unsigned(self) -> Self {
         Self { unsigned: true, ..self }
+    }
+
+    /// Declares a scheduling gate, and the label that a pod has for as long as it has the gate. The core removes both
+    /// where the plugin no longer enforces.
+    #[must_use]
+    pub fn gate(mut self, name: &'static str, label: Key) -> Self {
+        self.gates.push(Gate { name, label });
+        self
+    }
+
+    /// Declares a finalizer, a label selector for the objects that may have it, and what users call those. The core
+    /// removes it where the plugin no longer enforces.
+    #[must_use]
+    pub fn finalizer(
+        mut self,
+        name: &'static str,
+        resource: Resource,
+        selector: &'static str,
+        noun: &'static str,
+    ) -> Self {
+        self.finalizers.push(Finalizer { name, resource, selector, noun });
+        self
+    }
+
+    /// Declares keys that the controller keeps on workloads. The core removes them where the plugin no longer enforces.
+    #[must_use]
+    pub fn status_keys(mut self, keys: impl IntoIterator<Item = Key>) -> Self {
+        self.status_keys.extend(keys);
+        self
+    }
+
+    /// Limits its gates and finalizers to these namespaces, so that the core removes them from any other.
+    #[must_use]
+    pub fn served_namespaces(self, namespaces: impl IntoIterator<Item = String>) -> Self {
+        Self { served_namespaces: Some(namespaces.into_iter().collect()), ..self }
     }
 
     /// Declares a right in one namespace.
@@ -195,4 +238,28 @@ pub struct Watch {
     pub source: &'static AnySource,
     /// `None` for the whole cluster.
     pub namespace: Option<String>,
+}
+
+/// A scheduling gate that a plugin puts on pods.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Gate {
+    /// The gate's name.
+    pub name: &'static str,
+    /// The label by which the gated pods are found.
+    pub label: Key,
+}
+
+/// A finalizer that a plugin's controller puts on objects.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finalizer {
+    /// The finalizer's name.
+    pub name: &'static str,
+    /// The kind that gets it.
+    pub resource: Resource,
+    /// The label selector by which those objects are found.
+    pub selector: &'static str,
+    /// What such an object is called in a message.
+    pub noun: &'static str,
 }

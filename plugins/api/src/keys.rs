@@ -19,6 +19,9 @@ pub const ADOPTED: Key = Key::annotation("podsmith.dev/adopted", Reach::Mark);
 pub const COPIED: Key = Key::annotation("podsmith.dev/copied", Reach::Mark);
 /// A digest of each value in [`COPIED`], by which a copy is told from a value that the user wrote over it.
 pub const COPIED_DIGESTS: Key = Key::annotation("podsmith.dev/copied-digests", Reach::Mark);
+/// On a workload: a JSON map from each copied key that was edited while the template had no copy, to its value before
+/// that edit or `null`. Revisions without a copy keep that value, so that `kubectl rollout undo` undoes the edit.
+pub const PREVIOUS_VALUES: Key = Key::annotation("podsmith.dev/previous-values", Reach::Mark);
 
 /// A label or an annotation that podsmith knows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -44,7 +47,8 @@ pub enum Place {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reach {
-    /// The core copies it into the pod template, so changing it rolls the workload.
+    /// The core copies it into the pod template, so changing it rolls the workload. If the template predates podsmith,
+    /// the core copies it onto each new pod.
     Copied,
     /// [`PodRequest::intent`](crate::PodRequest::intent) reads it from the owner, so changing it rolls nothing.
     Owner,

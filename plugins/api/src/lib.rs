@@ -18,7 +18,7 @@ mod values;
 
 pub use cluster::{Cached, Cluster, Miss, Resource, Source};
 pub use error::{Error, Refusal, Result};
-pub use interest::{Ask, Interest, Right, Validation, Watch};
+pub use interest::{Ask, Finalizer, Gate, Interest, Right, Validation, Watch};
 pub use keys::{Key, Place, Reach};
 pub use object::{Container, Object, Owner, OwnerRef, Pod, Workload, WorkloadKind};
 pub use patch::{Patch, Path, named};

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::{Interest, ObjectRequest, Owner, PodRequest, Refusal, Reply, Result, WorkloadRequest};
+use crate::{Interest, ObjectRequest, Owner, PodRequest, Refusal, Reply, Resource, Result, Workload, WorkloadRequest};
 
 /// How a plugin is named, configured and built.
 pub trait Definition: Plugin + Sized {
@@ -66,6 +66,18 @@ pub trait Plugin: std::any::Any + Send + Sync {
     /// Changes an object of a kind in [`Interest::objects`] that is being created.
     fn mutate_object(&self, _request: &ObjectRequest<'_>, _reply: &mut Reply) -> Result<()> {
         Ok(())
+    }
+
+    /// The objects of a kind in [`Interest::objects`] that Kubernetes makes for this workload and that must not be
+    /// created while podsmith is down, each as the part of their names before `-<ordinal>`.
+    fn required_objects(&self, _workload: &Workload) -> Vec<(Resource, String)> {
+        Vec::new()
+    }
+
+    /// For a running pod that [`mutate_pod`](Self::mutate_pod) would leave as it is: whether it has a result of an
+    /// earlier config, so that its replacement would differ. `podsmith status` and `podsmith sync` ask.
+    fn is_outdated(&self, _request: &PodRequest<'_>) -> Result<bool> {
+        Ok(false)
     }
 
     /// For a plugin that makes an owner's pods differ: one [`Shape`] for each kind of pod that it will give.

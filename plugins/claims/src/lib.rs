@@ -52,6 +52,9 @@ impl Plugin for Claims {
     fn interest(&self) -> Interest {
         let own = Interest::default()
             .keys(keys::ON_PODS)
+            .gate(keys::GATE, keys::AWAITS_CLAIMS)
+            .finalizer(keys::FINALIZER, CONFIG_MAP, claim::SELECTOR, "claim")
+            .served_namespaces(self.namespaces.iter().cloned())
             .watch(&NAMESPACES)
             .watch_in(&self.home, &cache::RECORDS)
             .right_in(&self.home, CONFIG_MAP, &["create", "update", "delete"])

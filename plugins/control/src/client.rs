@@ -39,6 +39,16 @@ impl ApiError {
         self.code == 409
     }
 
+    /// The caller lacks the right, or an admission plugin such as a quota said no.
+    pub fn is_forbidden(&self) -> bool {
+        self.code == 403
+    }
+
+    /// The API server understood the request and said no.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.code, 400 | 403 | 422)
+    }
+
     fn local(message: String) -> Self {
         Self { code: 0, reason: String::new(), message }
     }
@@ -156,10 +166,19 @@ impl Target<'_> {
     }
 
     /// The objects that a label selector matches, read live in pages. `keep` takes what is needed from each.
-    pub async fn list<T>(self, selector: &str, mut keep: impl FnMut(Value) -> Option<T>) -> Result<Vec<T>, ApiError> {
+    pub async fn list<T>(self, selector: &str, keep: impl FnMut(Value) -> Option<T>) -> Result<Vec<T>, ApiError> {
+        self.list_by(&format!("labelSelector={}", escape(selector)), keep).await
+    }
+
+    /// The objects of one name, in any namespace. A right that is limited to that name allows this.
+    pub async fn list_named<T>(self, name: &str, keep: impl FnMut(Value) -> Option<T>) -> Result<Vec<T>, ApiError> {
+        self.list_by(&format!("fieldSelector={}", escape(&format!("metadata.name={name}"))), keep).await
+    }
+
+    async fn list_by<T>(self, filter: &str, mut keep: impl FnMut(Value) -> Option<T>) -> Result<Vec<T>, ApiError> {
         let (mut kept, mut token) = (Vec::new(), String::new());
         loop {
-            let query = format!("limit={PAGE}&labelSelector={}&continue={}", escape(selector), escape(&token));
+            let query = format!("limit={PAGE}&{filter}&continue={}", escape(&token));
             let page: Page = self.client.call(Method::GET, format!("{}?{query}", self.url()), JSON, None).await?;
             for item in page.items.into_iter().flatten() {
                 let item = serde_json::from_str(item.get()).map_err(|error| ApiError::local(error.to_string()))?;

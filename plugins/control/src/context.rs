@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use podsmith_api::cluster::resources::MUTATING_WEBHOOK_CONFIGURATION;
 use podsmith_api::cluster::{Chain, View};
 use podsmith_api::{Cluster, Error, Miss, Result};
 use tokio::sync::{broadcast, watch};
 
-use crate::{Change, Client, Event, Panics, Subject};
+use crate::{ApiError, Change, Client, Event, Panics, Subject};
+
+/// The name of podsmith's MutatingWebhookConfiguration.
+pub const REGISTRATION_NAME: &str = "podsmith";
 
 /// One request's, or one reconciliation step's, view of the cluster, which can fetch what it lacks.
 #[async_trait]
@@ -70,6 +74,18 @@ impl Context {
     #[must_use]
     pub fn observed_by(self, observer: Arc<dyn Fn(bool) + Send + Sync>) -> Self {
         Self { observer: Some(observer), ..self }
+    }
+
+    /// For the core: the same caches, with another chain.
+    #[must_use]
+    pub fn with_chain(self, chain: Arc<dyn Chain>) -> Self {
+        Self { chain, ..self }
+    }
+
+    /// When podsmith's registration was created, read live. A pod that is older may never have been sent to podsmith.
+    pub async fn registered_at(&self) -> Result<Option<jiff::Timestamp>, ApiError> {
+        let stored = self.client.at(MUTATING_WEBHOOK_CONFIGURATION, "").get(REGISTRATION_NAME).await?;
+        Ok(stored.and_then(|stored| stored["metadata"]["creationTimestamp"].as_str()?.parse().ok()))
     }
 
     /// Every cached object, as a change with no `old`.

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use podsmith_api::cluster::{AnySource, Entry};
-use podsmith_api::{Cached, Cluster, Source};
+use podsmith_api::{Cached, Cluster, Source, Workload};
 
-use crate::{ApiError, Context};
+use crate::{ApiError, Context, SyncPlan};
 
 /// Makes the cluster match what its objects ask for.
 ///
@@ -31,8 +31,23 @@ pub trait Controller: Send + Sync + 'static {
         Ok(Vec::new())
     }
 
-    /// For `podsmith uninstall`: lifts the gates and finalizers that only this controller would ever lift. Returns one
-    /// line for each, and for anything else that will be left without it. With `dry_run`, it writes nothing.
+    /// For a controller that updates the running pods of this workload itself: what it would do to them if
+    /// [`request_sync`](Self::request_sync) were called. It writes nothing. With `None`, `podsmith sync` evicts the pods
+    /// that the plugin's mutation would still change.
+    async fn plan_sync(&self, _workload: &Arc<Workload>, _context: &Context) -> Result<Option<SyncPlan>, Error> {
+        Ok(None)
+    }
+
+    /// Has the leader carry out the workload's [plan](Self::plan_sync).
+    async fn request_sync(&self, _workload: &Workload, _context: &Context) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// For `podsmith uninstall`: removes what this controller made and no running pod needs. Returns one line for each,
+    /// and for anything that will be left without it. With `dry_run`, it writes nothing.
+    ///
+    /// It is called for a disabled plugin too, so it has to read live. The core itself removes the gates, finalizers and
+    /// status keys that the plugin declares.
     async fn release(&self, _context: &Context, _dry_run: bool) -> Result<Vec<String>, Error> {
         Ok(Vec::new())
     }

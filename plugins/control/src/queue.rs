@@ -25,12 +25,18 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 
 /// Runs a controller until the future is dropped, which cancels its reconciliations.
-pub async fn run(name: &'static str, controller: Arc<dyn Controller>, mut context: Context) {
+pub async fn run(name: &'static str, controller: Arc<dyn Controller>, context: Context) {
+    run_from(name, controller, context, Vec::new()).await;
+}
+
+/// As [`run`], with items to start from that no cached object stands for.
+pub async fn run_from(name: &'static str, controller: Arc<dyn Controller>, mut context: Context, initial: Vec<Item>) {
     let mut aside;
     (context.aside, aside) = watch::channel(0);
     let mut changes = context.host.subscribe();
     let mut resync = tokio::time::interval(RESYNC);
     let mut queue = Queue::default();
+    queue.extend(initial);
     let mut workers = JoinSet::new();
     let affected = |changes: &[Change]| affected_items(name, controller.as_ref(), &context, changes);
     let mut is_resync_near = false;

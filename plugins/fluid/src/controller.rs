@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use podsmith_api::Cluster;
-use podsmith_api::cluster::resources::CONFIG_MAP;
+use podsmith_api::cluster::resources::{CONFIG_MAP, POD};
+use podsmith_api::{Cached, Cluster, Object};
 use podsmith_control::{Change, Context, Controller, Error, Event, Finding, Item, Next, Subject, async_trait};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::Fluid;
-use crate::cache::{PODS, SCRIPTS, StoredScript};
+use crate::cache::{InjectedPod, PODS, SCRIPTS, StoredScript};
 use crate::keys::SCRIPT;
 use crate::scripts::Script;
 
@@ -88,6 +88,23 @@ impl Controller for Reconciler {
             findings.push(Finding::Problem(format!("{item}: {problem}")));
         }
         Ok(findings)
+    }
+
+    async fn release(&self, context: &Context, dry_run: bool) -> Result<Vec<String>, Error> {
+        let client = context.client();
+        let read = |json: Value| Some((Object::new(&json).namespace().to_owned(), StoredScript::read(json)?));
+        let mut lines = Vec::new();
+        for (namespace, script) in client.at(CONFIG_MAP, "").list(SCRIPT.name, read).await? {
+            let pods = client.at(POD, &namespace).list(PODS.erased().selector, InjectedPod::read).await?;
+            if pods.iter().any(|pod| pod.config_maps.contains(&script.name)) {
+                continue;
+            }
+            if !dry_run {
+                client.at(CONFIG_MAP, &namespace).delete(&script.name, &script.uid).await?;
+            }
+            lines.push(format!("remove the ConfigMap {namespace}/{}, which no pod mounts", script.name));
+        }
+        Ok(lines)
     }
 }
 

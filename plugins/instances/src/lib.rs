@@ -6,18 +6,20 @@
 
 mod admission;
 mod base;
+mod claim;
 mod controller;
 mod fit;
 mod keys;
 mod list;
 mod member;
 mod record;
+mod request;
 mod setting;
 
-use podsmith_api::cluster::resources::CLAIM;
+use podsmith_api::cluster::resources::{CLAIM, STORAGE_CLASS};
 use podsmith_api::{
-    Definition, Environment, Interest, ObjectRequest, Owner, Plugin, PodRequest, Refusal, Reply, Result, Shape,
-    WorkloadRequest,
+    Definition, Environment, Interest, ObjectRequest, Owner, Plugin, PodRequest, Refusal, Reply, Resource, Result,
+    Shape, Workload, WorkloadRequest,
 };
 
 pub use controller::Reconciler;
@@ -47,7 +49,8 @@ impl Definition for Instances {
 impl Plugin for Instances {
     fn interest(&self) -> Interest {
         let admission = Interest::default().keys(keys::ALL).objects(CLAIM).watch(&member::PODS);
-        controller::interest(admission.right(base::CONTROLLER_REVISION, &["get"]))
+        let admission = admission.right(base::CONTROLLER_REVISION, &["get"]).right(STORAGE_CLASS, &["get"]);
+        controller::interest(admission.status_keys(keys::WORKLOAD_MARKS))
     }
 
     fn mutate_pod(&self, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
@@ -60,6 +63,10 @@ impl Plugin for Instances {
 
     fn mutate_object(&self, request: &ObjectRequest<'_>, reply: &mut Reply) -> Result<()> {
         if request.kind == CLAIM.kind { admission::claim::mutate_claim(self, request, reply) } else { Ok(()) }
+    }
+
+    fn required_objects(&self, workload: &Workload) -> Vec<(Resource, String)> {
+        admission::claim::overridden(self, workload).into_iter().map(|prefix| (CLAIM, prefix)).collect()
     }
 
     fn shapes(&self, owner: &Owner) -> Result<Option<Vec<Shape>>> {

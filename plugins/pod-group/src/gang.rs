@@ -39,7 +39,8 @@ impl Gang {
         maker: Option<(WorkloadKind, &str)>,
     ) -> Option<Self> {
         let (pod, backend) = (marks.pod, scheduler.backend);
-        let joined = pod.get(&POD_GROUP).filter(|name| !name.is_empty());
+        let joined = pod.get(&POD_GROUP).map(Into::into).or_else(|| marks.owner?.inherited(&POD_GROUP));
+        let joined = joined.as_deref().filter(|name| !name.is_empty());
         let asks = || joined.is_some() || marks.get(&MIN_MEMBERS).is_some();
         if scheduler.opt_in && !asks() {
             return None;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use podsmith_api::patch::{Operations, Step};
+use podsmith_api::patch::Step;
 use podsmith_api::{
     Call, Error, Object, Owner, Patch, Path, Preview, Refusal, Reply, Result, Shape, Workload, WorkloadKind,
     WorkloadRequest,
@@ -11,7 +11,6 @@ use podsmith_api::{
 
 use super::copies::Copies;
 use super::in_namespace;
-use super::marks::{is_copied, stated};
 use crate::admission::keys::holders;
 use crate::admission::plugins::{Pass, Subject, guarded};
 use crate::admission::verdict::CORE;
@@ -57,13 +56,18 @@ fn find_mistakes(
     pass: &mut Pass,
 ) -> Result<()> {
     let written = Arc::new(in_namespace(kind, &pass.object, call.namespace));
-    let owner = Owner::previewing(with_audited_copies(chain, &written));
+    let owner = Owner::previewing(written.clone());
     pass.audited = Some(Vec::new());
 
     for link in chain.links().filter(|link| link.blocked.is_none()) {
         let (started, mut reply) = (Instant::now(), Reply::new(pass.verdict.explain));
         let answer = guarded(link, || link.plugin.check_workload(&WorkloadRequest::new(&owner, old, call), &mut reply));
         let answer = answer.and_then(|()| confine(link, &reply.patch, &written));
+        // A status mark is podsmith's own bookkeeping, which an audit need not announce.
+        let is_status = |field: &Path| link.interest.status_keys.iter().any(|key| key.field() == *field);
+        if !link.enforces() && reply.patch.fields().all(is_status) {
+            reply.patch = Patch::default();
+        }
         pass.settle(link, answer, reply, started)?;
     }
     for position in positions(chain, &owner) {
@@ -115,23 +119,6 @@ fn absorb(pod: Pass, template: &Path, workload: &mut Pass) {
         let notes = step.notes.into_iter().map(|note| format!("its pods: {note}")).collect();
         verdict.record(step.plugin, outcome, notes, step.elapsed);
     }
-}
-
-/// Plugins in audit mode get no copies, but have to be shown the pods that they would then see.
-fn with_audited_copies(chain: &Chain, workload: &Arc<Workload>) -> Arc<Workload> {
-    let mut patch = Patch::default();
-    for known in chain.keys.iter().filter(|known| known.enabled && !known.enforced && is_copied(&known.key, workload)) {
-        if let Some(value) = stated(workload, &known.key) {
-            patch.set_if_absent(workload.kind().template_path().join(&known.key.field()), value);
-        }
-    }
-    if patch.is_empty() {
-        return Arc::clone(workload);
-    }
-    let mut json = workload.object().json().clone();
-    // A template too broken to take a label is previewed as it is.
-    Operations::default().apply(patch, &mut json).ok();
-    Arc::new(Workload::new(workload.kind(), json))
 }
 
 /// Points a refusal of a label or an annotation at where the user wrote it.

@@ -3,7 +3,7 @@
 //! A template is changed only by a request that rolls the workload anyway: its creation, a change to the template, or
 //! a change to a copied key. Any other request gets back the marks that the stored template has.
 
-use podsmith_api::keys::{ADOPTED, COPIED, COPIED_DIGESTS, MANAGED, REQUIRED};
+use podsmith_api::keys::{ADOPTED, COPIED, COPIED_DIGESTS, MANAGED, PREVIOUS_VALUES, REQUIRED};
 use podsmith_api::{Key, Object, Patch, Place, Pod, Reach, Workload, WorkloadKind};
 use serde_json::Value;
 
@@ -33,7 +33,7 @@ pub(super) fn plan(
 }
 
 /// The keys that go into this workload's template. A DaemonSet's pods read nothing from their owner, so it copies all.
-pub(super) fn is_copied(key: &Key, workload: &Workload) -> bool {
+pub(in crate::admission) fn is_copied(key: &Key, workload: &Workload) -> bool {
     key.reach == Reach::Copied || (key.reach == Reach::Owner && workload.kind() == WorkloadKind::DaemonSet)
 }
 
@@ -95,6 +95,8 @@ impl<'a> Marking<'a> {
             return copies.set(key, value);
         } else if copies.iter().any(|copy| Some(copy) == value.map(|value| (key, value))) {
             return;
+        } else if in_template.is_none() && self.old.is_some_and(|old| old.object().get(&PREVIOUS_VALUES).is_none()) {
+            "a pod made while podsmith is down misses this; it is copied with the pod template's next change"
         } else {
             "the pods do not have this value; it is copied with the pod template's next change"
         };

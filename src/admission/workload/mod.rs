@@ -3,10 +3,13 @@
 mod check;
 mod copies;
 mod marks;
+mod previous;
 
 use podsmith_api::keys::{ADOPTED, MANAGED};
 use podsmith_api::{Call, Patch, Path, Result, Workload, WorkloadKind, path};
 use serde_json::Value;
+
+pub(super) use marks::is_copied;
 
 use super::plugins::Pass;
 use super::verdict::CORE;
@@ -29,6 +32,9 @@ pub(super) fn admit(
     // A label of ours would keep a new Job from getting its default ones, so the labeller adds it afterwards.
     if !is_new_job && (chain.concerns(&sent) || old.as_ref().is_some_and(|old| old.object().get(&MANAGED).is_some())) {
         patch.set_key(&MANAGED, "true");
+    }
+    if let Some(old) = old.as_ref().filter(|_| !sent.has_parent()) {
+        previous::record(chain, &sent, old, &mut patch);
     }
     if marked.apply(CORE, patch)? == Outcome::Patched {
         marked.verdict.record(CORE, Outcome::Patched, Vec::new(), Default::default());

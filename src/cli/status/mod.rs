@@ -1,22 +1,21 @@
 //! `podsmith status`: one screen on a live cluster.
 
 mod enforcement;
+mod output;
 mod panics;
 mod pods;
-mod server;
+pub(super) mod server;
 
-use std::io::Write;
 use std::process::ExitCode;
 
-use anstyle::{AnsiColor, Style};
-use clap::Args;
+use clap::{Args, ValueEnum};
 use podsmith_control::{Context, Finding};
 
-use super::ERROR;
 use super::live::{Connection, Live};
 use crate::config::Registry;
+use output::Section;
 
-const FINE: Style = AnsiColor::Green.on_default();
+const MOST_SHOWN: usize = 8;
 
 #[derive(Args)]
 pub struct Status {
@@ -25,6 +24,17 @@ pub struct Status {
     /// List every finding, and not only the first few of each sort
     #[arg(long)]
     all: bool,
+    /// The output's format
+    #[arg(long, short, value_enum, default_value = "text")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// One screen
+    Text,
+    /// Every finding, by section
+    Json,
 }
 
 impl Status {
@@ -33,25 +43,27 @@ impl Status {
         let (context, namespaces) = (live.context().await?, live.namespaces().await?);
         let mut sections = vec![
             ("Server", [server::leader(&live), panics::contained(&live)].concat()),
-            ("Registration", server::registration(&live, &namespaces).await?),
+            ("Registration", server::registration(&live, &context, &namespaces).await?),
             ("Enforcement", enforcement::check(&live).await),
             ("Certificate", server::certificate(&live)),
             ("Config", server::config(&live)),
         ];
         sections.extend(plugins(&live, &context).await?);
         sections.push(("FUSE nodes", super::node_plugin::findings(&live).await?));
+        sections.push(("Leftovers", leftovers(&live, &context).await));
         sections.push(("Pods", pods::out_of_date(&live, &context, &namespaces).await));
 
         let mut out = anstream::stdout().lock();
-        for (title, findings) in &sections {
-            print(&mut out, title, findings, if self.all { usize::MAX } else { 8 })?;
+        match self.output {
+            Format::Text => output::text(&mut out, &sections, if self.all { usize::MAX } else { MOST_SHOWN })?,
+            Format::Json => output::json(&mut out, &sections)?,
         }
-        let needs_attention = sections.iter().flat_map(|(_, findings)| findings).any(is_problem);
-        Ok(if needs_attention { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        let is_ok = sections.iter().all(|(_, findings)| output::is_ok(findings));
+        Ok(if is_ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }
 
-async fn plugins(live: &Live, context: &Context) -> anyhow::Result<Vec<(&'static str, Vec<Finding>)>> {
+async fn plugins(live: &Live, context: &Context) -> anyhow::Result<Vec<Section>> {
     let mut sections = Vec::new();
     for link in live.chain.links() {
         let mut findings = vec![Finding::Note(if link.enforces() { "enforce" } else { "audit" }.into())];
@@ -65,8 +77,8 @@ async fn plugins(live: &Live, context: &Context) -> anyhow::Result<Vec<(&'static
                 findings.push(Finding::Note(format!("the CRD {resource} is not installed")));
             }
         }
-        if let Some((_, controller)) = live.controllers().find(|(name, _)| *name == link.name && link.enforces()) {
-            let inspected = controller.inspect(context).await;
+        if let Some(make) = link.controller.as_ref().filter(|_| link.enforces()) {
+            let inspected = make().inspect(context).await;
             findings.extend(
                 inspected.unwrap_or_else(|error| vec![Finding::Problem(format!("cannot be inspected: {error}"))]),
             );
@@ -76,19 +88,14 @@ async fn plugins(live: &Live, context: &Context) -> anyhow::Result<Vec<(&'static
     Ok(sections)
 }
 
-fn print(out: &mut impl Write, title: &str, findings: &[Finding], most: usize) -> std::io::Result<()> {
-    let (style, verdict) = if findings.iter().any(is_problem) { (ERROR, "ATTENTION") } else { (FINE, "ok") };
-    let mut lead = format!("{title:<14} {style}{verdict:<9}{style:#}");
-    let (problems, notes): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| is_problem(finding));
-    for Finding::Note(text) | Finding::Problem(text) in problems.into_iter().chain(notes).take(most) {
-        writeln!(out, "{} {text}", std::mem::replace(&mut lead, " ".repeat(24)))?;
+/// Gates, finalizers and status marks that the leader has not released.
+async fn leftovers(live: &Live, context: &Context) -> Vec<Finding> {
+    let stranded = |(plugin, leftover)| {
+        Finding::Problem(format!("{leftover} is still there, although {plugin} has left; podsmith sync removes it"))
+    };
+    match super::leftovers::stranded(live, context).await {
+        Ok(found) if found.is_empty() => vec![Finding::Note("no gate, finalizer or status mark is stranded".into())],
+        Ok(found) => found.into_iter().map(stranded).collect(),
+        Err(error) => vec![Finding::Problem(format!("{error:#}"))],
     }
-    match findings.len().saturating_sub(most) {
-        0 => Ok(()),
-        more => writeln!(out, "{lead} and {more} more; --all lists them"),
-    }
-}
-
-fn is_problem(finding: &Finding) -> bool {
-    matches!(finding, Finding::Problem(_))
 }

@@ -1,23 +1,22 @@
-//! Finds running pods that the chain would still change or refuse: they missed a mutation, or predate a rule.
+//! Running pods that are out of date, and those that a plugin in audit mode would change.
+
+use std::collections::BTreeMap;
 
 use podsmith_api::Object;
 use podsmith_api::cluster::sources::Namespace;
-use podsmith_control::{Context, Finding};
-use serde_json::Value;
+use podsmith_control::{Context, Finding, UpdateKind};
 
-use crate::admission::{Admission, Outcome, Request};
 use crate::cli::live::Live;
+use crate::cli::outdated::{Inspector, Outdated};
 
 pub async fn out_of_date(live: &Live, context: &Context, namespaces: &[Namespace]) -> Vec<Finding> {
-    let (mut findings, mut checked) = (Vec::new(), 0);
+    let (inspector, mut findings, mut checked) = (Inspector::new(live, context), Vec::new(), 0);
     for namespace in namespaces {
-        match live.pods(&namespace.name).await {
-            Err(error) => findings.push(Finding::Problem(format!("{error:#}"))),
-            Ok(pods) => {
-                checked += pods.len();
-                for pod in pods {
-                    findings.extend(check(live, context, &namespace.name, pod).await);
-                }
+        match inspector.namespace(&namespace.name).await {
+            Err(error) => findings.push(Finding::Problem(format!("cannot check {}: {error:#}", namespace.name))),
+            Ok((outdated, pods)) => {
+                checked += pods;
+                findings.extend(outdated.iter().flat_map(|outdated| describe(&namespace.name, outdated)));
             }
         }
     }
@@ -25,27 +24,52 @@ pub async fn out_of_date(live: &Live, context: &Context, namespaces: &[Namespace
     findings
 }
 
-async fn check(live: &Live, context: &Context, namespace: &str, pod: Value) -> Option<Finding> {
-    let title = format!("{namespace}/{}", Object::new(&pod).name());
-    let mut request = Request::new("v1", "Pod", namespace);
-    request.dry_run = true;
-    let mut admission = Admission::new(&live.chain, request, pod);
-    let end = context.read(|cluster| admission.advance(cluster)).await;
-    let (_, verdict) = admission.finish(end);
+/// What is known of one pod.
+#[derive(Default)]
+struct Line<'a> {
+    lacks: Vec<&'a str>,
+    audited: Vec<&'a str>,
+    refusal: Option<String>,
+    hold: Option<&'a str>,
+}
 
-    let plugins = |outcome| {
-        verdict.steps.iter().filter(|step| step.outcome == outcome).map(|step| step.plugin).collect::<Vec<_>>()
+fn describe(namespace: &str, outdated: &Outdated) -> Vec<Finding> {
+    let mut lines = BTreeMap::<&str, Line<'_>>::new();
+    for plan in &outdated.plans {
+        for update in &plan.plan.updates {
+            let line = lines.entry(&update.pod).or_default();
+            let plugins = if plan.enforces { &mut line.lacks } else { &mut line.audited };
+            if !plugins.contains(&plan.plugin) {
+                plugins.push(plan.plugin);
+            }
+            if update.kind == UpdateKind::Hold && plan.enforces {
+                line.hold = update.description.split_once(": ").map(|(_, reason)| reason);
+            }
+        }
+    }
+    for pod in &outdated.pods {
+        let line = lines.entry(Object::new(&pod.json).name()).or_default();
+        line.lacks.extend(&pod.differences.lacks);
+        line.audited.extend(&pod.differences.audited);
+        line.refusal = pod.differences.refusal.as_ref().map(ToString::to_string);
+    }
+
+    let fix = match outdated.workload.as_ref().filter(|workload| workload.restart_hold(None).is_none()) {
+        Some(it) => format!("run podsmith sync -n {namespace} {}/{}", it.kind().to_string().to_lowercase(), it.name()),
+        None => "replace the pod".to_owned(),
     };
-    if let Some(refusal) = verdict.refusals.first() {
-        return Some(Finding::Problem(format!("{title} would be denied now: {refusal}")));
-    }
-    match (plugins(Outcome::Patched).join(", "), plugins(Outcome::Audited).join(", ")) {
-        (missed, _) if !missed.is_empty() => {
-            Some(Finding::Problem(format!("{title} lacks what {missed} would give it now; replace the pod")))
+    let mut findings = Vec::new();
+    for (pod, Line { lacks, audited, refusal, hold }) in lines {
+        if let Some(refusal) = refusal {
+            findings.push(Finding::Problem(format!("{namespace}/{pod} would be denied now: {refusal}")));
+        } else if !lacks.is_empty() {
+            let (plugins, fix) = (lacks.join(", "), hold.unwrap_or(&fix));
+            findings.push(Finding::Problem(format!("{namespace}/{pod} lacks what {plugins} would give it now; {fix}")));
         }
-        (_, audited) if !audited.is_empty() => {
-            Some(Finding::Note(format!("{title} would be affected by {audited} (audit)")))
+        if !audited.is_empty() {
+            findings
+                .push(Finding::Note(format!("{namespace}/{pod} would be affected by {} (audit)", audited.join(", "))));
         }
-        _ => None,
     }
+    findings
 }

@@ -1,16 +1,17 @@
 //! The health of podsmith itself.
 
-use anyhow::Context;
+use anyhow::Context as _;
 use jiff::{SignedDuration, Timestamp};
 use podsmith_api::cluster::resources::POD;
 use podsmith_api::cluster::sources::Namespace;
 use podsmith_api::keys::REQUIRED;
+use podsmith_control::Context;
 use podsmith_control::Finding::{self, Note, Problem};
 use serde_json::{Value, json};
 
 use crate::cli::live::Live;
 use crate::cluster::leadership::{Holder, Report};
-use crate::cluster::registration::{NAME, REGISTRATION, entries, list, published_bundle};
+use crate::cluster::registration::{NAME, REGISTRATION, entries, list, published_bundle, required_names};
 
 /// Twice the Lease's duration, which leaves room for this machine's clock to be off.
 const LONGEST_SILENCE: SignedDuration = SignedDuration::from_secs(30);
@@ -39,7 +40,7 @@ pub fn leader(live: &Live) -> Vec<Finding> {
     }]
 }
 
-pub async fn registration(live: &Live, namespaces: &[Namespace]) -> anyhow::Result<Vec<Finding>> {
+pub async fn registration(live: &Live, context: &Context, namespaces: &[Namespace]) -> anyhow::Result<Vec<Finding>> {
     let stored = live.client.at(REGISTRATION, "").get(NAME).await.context("cannot read the registration")?;
     let Some(stored) = stored else {
         return Ok(vec![Problem(format!("there is no {} {NAME}, so no pod is mutated", REGISTRATION.kind))]);
@@ -60,6 +61,12 @@ pub async fn registration(live: &Live, namespaces: &[Namespace]) -> anyhow::Resu
     }
     if report(live).is_some_and(|report| report.registration_failing) {
         findings.push(Problem("the leader cannot write it; its log says why".into()));
+    }
+    if !live.chain.config().manages_registration {
+        for (resource, names) in required_names(&live.chain, &context.cached()) {
+            let advice = format!("unless they have the label {}, because podsmith does not write it", REQUIRED.name);
+            findings.extend(names.iter().map(|name| Note(format!("the {resource} {name}-* fail open {advice}"))));
+        }
     }
     if let Some(namespace) = namespaces.first().filter(|_| closed > 0) {
         findings.extend(unreachable(live, &namespace.name).await);

@@ -2,7 +2,9 @@
 //!
 //! An error in a condition denies the object, so every field is read as optional.
 
-use podsmith_api::keys::{ADOPTED, COPIED, COPIED_DIGESTS, MANAGED, PREFIX};
+use std::collections::BTreeSet;
+
+use podsmith_api::keys::{ADOPTED, COPIED, COPIED_DIGESTS, MANAGED, PREFIX, PREVIOUS_VALUES, REQUIRED};
 use podsmith_api::{Ask, Place};
 use serde_json::Value;
 
@@ -15,7 +17,7 @@ pub const WORKLOAD_NEEDS_A_LOOK: &str = "request.operation == 'CREATE' || (!has(
 
 /// A pod whose owner may hold intent for it.
 pub const POD_HAS_OWNER: &str = "object.metadata.?ownerReferences.orValue([]).exists(r, \
-    r.?controller.orValue(false) && r.kind in ['ReplicaSet', 'StatefulSet', 'Job'])";
+    r.?controller.orValue(false) && r.kind in ['ReplicaSet', 'StatefulSet', 'DaemonSet', 'Job'])";
 
 /// The visible signs of asking for some set of plugins.
 pub struct Signs<'a> {
@@ -31,7 +33,7 @@ impl<'a> Signs<'a> {
         let keys = |plugins: &[&Configured]| -> Vec<_> {
             plugins.iter().flat_map(|plugin| &plugin.interest.keys).map(|key| key.name).collect()
         };
-        let mut other_keys = vec![ADOPTED.name, MANAGED.name, COPIED.name, COPIED_DIGESTS.name];
+        let mut other_keys = vec![ADOPTED.name, MANAGED.name, COPIED.name, COPIED_DIGESTS.name, PREVIOUS_VALUES.name];
         other_keys
             .extend(keys(&others).into_iter().filter(|key| key.starts_with(PREFIX) && !keys(&enforcing).contains(key)));
         Self { other_keys, asks: enforcing.iter().flat_map(|plugin| &plugin.interest.asks).collect() }
@@ -66,6 +68,22 @@ impl<'a> Signs<'a> {
         }
         [Place::Label, Place::Annotation].map(|place| format!("{}.exists(k, {test})", map(holder, place))).join(" || ")
     }
+}
+
+/// An object that has the label `podsmith.dev/required`, or whose `namespace/name` is one of these and an ordinal.
+pub fn is_required_object(names: &BTreeSet<String>) -> String {
+    /// CEL parses at most 100,000 characters. Past this, every object with an ordinal fails closed.
+    const LONGEST_LIST: usize = 90_000;
+    let names = Value::from_iter(names.iter().cloned()).to_string();
+    let is_listed = match names.len() {
+        ..=LONGEST_LIST => format!(" && (request.namespace + '/' + n.substring(0, n.lastIndexOf('-'))) in {names}"),
+        _ => String::new(),
+    };
+    format!(
+        "{} in {} || [string(object.metadata.?name.orValue(''))].exists(n, n.matches('-[0-9]+$'){is_listed})",
+        quoted(REQUIRED.name),
+        map("object", Place::Label)
+    )
 }
 
 /// The same as [`Ask::holds`].

@@ -5,8 +5,8 @@ use podsmith_api::keys::REQUIRED;
 use podsmith_api::{LabelSelector, Operator, Reach, Requirement, Resource, WorkloadKind, names};
 use serde_json::{Value, json};
 
-use super::conditions::{POD_HAS_OWNER, Signs, WORKLOAD_NEEDS_A_LOOK};
-use super::regions;
+use super::conditions::{POD_HAS_OWNER, Signs, WORKLOAD_NEEDS_A_LOOK, is_required_object};
+use super::{RequiredNames, regions};
 use crate::config::Config;
 
 /// The name of the one match condition that podsmith writes into an entry.
@@ -34,6 +34,11 @@ pub struct Entry {
 /// Those that fail closed come first. A pod that a later entry mutates starts to match one of them, which by then has
 /// been passed over and is not called as well.
 pub fn entries(config: &Config) -> Vec<Entry> {
+    entries_with(config, &RequiredNames::new())
+}
+
+/// The same entries, under which the named objects fail closed too.
+pub(super) fn entries_with(config: &Config, names: &RequiredNames) -> Vec<Entry> {
     let enabled = || config.plugins.iter().filter(|plugin| plugin.enabled);
     if enabled().next().is_none() {
         return Vec::new();
@@ -74,7 +79,7 @@ pub fn entries(config: &Config) -> Vec<Entry> {
 
     // Namespaces that a plugin in audit mode selects get no entries of their own, so it has to see every one.
     let sees_all = enabled().any(|plugin| !plugin.enforces() && !plugin.interest.namespaces.is_empty());
-    let reads_owners = enabled().flat_map(|plugin| &plugin.interest.keys).any(|key| key.reach == Reach::Owner);
+    let reads_owners = enabled().flat_map(|plugin| &plugin.interest.keys).any(|key| key.reach != Reach::Mark);
     let signs = Signs::of_others(config);
     let (pod_seen, workload_seen) = match (sees_all, reads_owners) {
         (true, _) => ("true".to_owned(), "true".to_owned()),
@@ -84,12 +89,12 @@ pub fn entries(config: &Config) -> Vec<Entry> {
     add("other-pods", &others, false, pod_rules(), Some(pod_seen + &pod_left));
     add("other-workloads", &others, false, workload_rules(), looked_at(&(workload_seen + &workload_left)));
 
-    entries.extend(object_entries(config));
+    entries.extend(object_entries(config, names));
     entries
 }
 
-/// Other kinds fail closed only with the label `podsmith.dev/required`.
-fn object_entries(config: &Config) -> Vec<Entry> {
+/// Other kinds fail closed only with the label `podsmith.dev/required`, or by their names.
+fn object_entries(config: &Config, names: &RequiredNames) -> Vec<Entry> {
     let seen_by = |enforcing: bool| {
         let plugins = config.plugins.iter().filter(move |plugin| plugin.enabled && (plugin.enforces() || !enforcing));
         plugins.flat_map(|plugin| plugin.interest.objects.iter().copied()).collect::<std::collections::BTreeSet<_>>()
@@ -105,7 +110,11 @@ fn object_entries(config: &Config) -> Vec<Entry> {
             objects: objects.into(),
             condition: None,
         };
-        if seen_by(true).contains(&resource) {
+        if let Some(names) = names.get(&resource).filter(|_| seen_by(true).contains(&resource)) {
+            let is_required = is_required_object(names);
+            entries.push(Entry { condition: Some(is_required.clone()), ..entry("", true, Vec::new()) });
+            entries.push(Entry { condition: Some(format!("!({is_required})")), ..entry("other-", false, Vec::new()) });
+        } else if seen_by(true).contains(&resource) {
             entries.extend([entry("", true, vec![required.clone()]), entry("other-", false, vec![required.negated()])]);
         } else {
             entries.push(entry("other-", false, Vec::new()));

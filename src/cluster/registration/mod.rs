@@ -4,25 +4,24 @@ mod conditions;
 mod entries;
 mod merge;
 mod regions;
+mod required;
 mod writer;
 
 use podsmith_api::Resource;
+use podsmith_api::cluster::resources::MUTATING_WEBHOOK_CONFIGURATION;
 use serde_json::{Value, json};
 
+use entries::entries_with;
 pub use entries::{Entry, entries, rule, scope};
 pub use merge::list;
+pub use required::{RequiredNames, follow_required_names, required_names};
 pub use writer::{Registrar, published_bundle};
 
 use crate::config::Config;
 
-pub const REGISTRATION: Resource = Resource::cluster_wide(
-    "admissionregistration.k8s.io",
-    "v1",
-    "MutatingWebhookConfiguration",
-    "mutatingwebhookconfigurations",
-);
+pub const REGISTRATION: Resource = MUTATING_WEBHOOK_CONFIGURATION;
 /// The name of the registration, and by default of the Service.
-pub const NAME: &str = "podsmith";
+pub const NAME: &str = podsmith_control::REGISTRATION_NAME;
 
 /// How the API server reaches podsmith.
 #[derive(Debug, Clone)]
@@ -63,7 +62,13 @@ impl Address {
 
 /// The registration that a config implies, without `caBundle`.
 pub fn desired(config: &Config, address: &Address) -> Value {
-    let webhooks: Vec<_> = entries(config).iter().map(|entry| entry.webhook(address.client_config(entry))).collect();
+    desired_with(config, &RequiredNames::new(), address)
+}
+
+/// As [`desired`], in a cluster whose workloads need these objects to fail closed.
+fn desired_with(config: &Config, required: &RequiredNames, address: &Address) -> Value {
+    let webhooks: Vec<_> =
+        entries_with(config, required).iter().map(|entry| entry.webhook(address.client_config(entry))).collect();
     json!({
         "apiVersion": REGISTRATION.api_version(),
         "kind": REGISTRATION.kind,

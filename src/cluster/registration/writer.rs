@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::merge::{self, list};
-use super::{Address, NAME, REGISTRATION, desired};
+use super::{Address, NAME, REGISTRATION, RequiredNames, desired_with};
 use crate::admission::Chain;
 use crate::cluster::watcher;
 use crate::server::Health;
@@ -26,6 +26,8 @@ pub struct Registrar {
     /// `None` if podsmith is not to register at all.
     pub address: Option<Address>,
     pub chain: watch::Receiver<Arc<Chain>>,
+    /// `None` until the caches are filled.
+    pub required: watch::Receiver<Option<RequiredNames>>,
     pub leading: watch::Receiver<bool>,
     /// The CAs to publish. `None` while there are none, or if another program injects them.
     pub bundle: watch::Receiver<Option<String>>,
@@ -69,6 +71,7 @@ impl Registrar {
             tokio::select! {
                 Some(version) = versions.next() => stored = version,
                 Ok(()) = self.chain.changed() => {}
+                Ok(()) = self.required.changed() => {}
                 Ok(()) = self.leading.changed() => {}
                 Ok(()) = self.bundle.changed() => {}
                 () = tokio::time::sleep(look_again) => {}
@@ -96,7 +99,9 @@ impl Registrar {
         let Some(address) = self.address.as_ref().filter(|_| self.serving.expires_at().is_some()) else {
             return Ok(None);
         };
-        let mut desired = chain.config().manages_registration.then(|| desired(chain.config(), address));
+        // Writing before the workloads are known would let their claims through for a moment.
+        let Some(required) = self.required.borrow_and_update().clone() else { return Ok(None) };
+        let mut desired = chain.config().manages_registration.then(|| desired_with(chain.config(), &required, address));
 
         // A Service leads nowhere until a replica is ready, so a new registration starts by failing open.
         let fails_closed =

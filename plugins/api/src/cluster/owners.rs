@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Cluster, Freshness, sources};
+use super::{Cluster, Freshness, Source, sources};
 use crate::{Owner, OwnerRef, Pod, Result, Workload, WorkloadKind};
 
 impl Cluster<'_> {
@@ -24,13 +24,40 @@ impl Cluster<'_> {
         direct.map(|direct| self.with_parent(direct, freshness)).transpose()
     }
 
-    /// Whether memory shows that the pod's owner, or that one's Deployment, concerns podsmith.
+    /// Whether memory shows that the pod's owner, or that one's Deployment or CronJob, may concern podsmith.
     pub fn has_cached_owner(self, namespace: &str, pod: Pod<'_>) -> bool {
-        let Some(reference) = pod.controller().filter(makes_pods) else { return false };
-        let cached = |kind, name| sources::workloads(kind).and_then(|source| self.peek(source, namespace, name));
-        let deployment = || reference.name.strip_suffix(pod.label("pod-template-hash")?)?.strip_suffix('-');
-        reference.workload_kind().and_then(|kind| cached(kind, reference.name)).is_some()
-            || deployment().and_then(|name| cached(WorkloadKind::Deployment, name)).is_some()
+        let Some((kind, name)) = pod.controller().and_then(|owner| Some((owner.workload_kind()?, owner.name))) else {
+            return false;
+        };
+        let is_cached = |kind, name| {
+            sources::workloads(kind).and_then(|source| self.peek(source, namespace, name)).is_some()
+                || sources::keyed_workloads(kind).and_then(|source| self.peek(source, namespace, name)).is_some()
+        };
+        let deployment = || name.strip_suffix(pod.label("pod-template-hash")?)?.strip_suffix('-');
+        // A Job's pod does not show which CronJob the Job is from, so any in the namespace counts.
+        let has_cron_job = || {
+            let source = sources::keyed_workloads(WorkloadKind::CronJob);
+            source.and_then(|source| self.list(source, namespace).ok()).is_some_and(|keyed| !keyed.is_empty())
+        };
+        match kind {
+            WorkloadKind::ReplicaSet => {
+                is_cached(kind, name) || deployment().is_some_and(|name| is_cached(WorkloadKind::Deployment, name))
+            }
+            WorkloadKind::Job => is_cached(kind, name) || has_cron_job(),
+            WorkloadKind::StatefulSet | WorkloadKind::DaemonSet => is_cached(kind, name),
+            WorkloadKind::Deployment | WorkloadKind::CronJob => false,
+        }
+    }
+
+    /// The workload above a pod, a DaemonSet too, read live if it is not cached.
+    pub fn workload_owner(self, namespace: &str, pod: Pod<'_>) -> Result<Option<Owner>> {
+        match pod.controller().filter(|owner| owner.workload_kind() == Some(WorkloadKind::DaemonSet)) {
+            Some(reference) => {
+                let daemon_set = self.follow_in(&sources::DAEMON_SETS, namespace, reference, Freshness::Recent)?;
+                Ok(daemon_set.map(|daemon_set| Owner::new(daemon_set, None)))
+            }
+            None => self.owner_of_pod(namespace, pod, Freshness::Recent),
+        }
     }
 
     fn with_parent(self, direct: Arc<Workload>, freshness: Freshness) -> Result<Owner> {
@@ -41,9 +68,19 @@ impl Cluster<'_> {
         Ok(Owner::new(direct, parent))
     }
 
-    /// The very object that a reference names: one that was deleted and made again under the name is another.
     fn follow(self, namespace: &str, reference: OwnerRef<'_>, freshness: Freshness) -> Result<Option<Arc<Workload>>> {
         let Some(source) = reference.workload_kind().and_then(sources::workloads) else { return Ok(None) };
+        self.follow_in(source, namespace, reference, freshness)
+    }
+
+    /// The very object that a reference names: one that was deleted and made again under the name is another.
+    fn follow_in(
+        self,
+        source: &'static Source<Workload>,
+        namespace: &str,
+        reference: OwnerRef<'_>,
+        freshness: Freshness,
+    ) -> Result<Option<Arc<Workload>>> {
         let is_it = |workload: &Arc<Workload>| [reference.uid, ""].contains(&workload.object().uid());
         match self.read(source, namespace, reference.name, freshness)?.filter(is_it) {
             Some(workload) => Ok(Some(workload)),

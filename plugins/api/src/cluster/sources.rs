@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{Cached, Source, resources};
+use crate::keys::{self, PREFIX};
 use crate::{Object, Place, Workload, WorkloadKind};
 
 const MANAGED: &str = "podsmith.dev/managed=true";
@@ -32,6 +33,36 @@ pub static WORKLOADS: [&Source<Workload>; 5] = [&DEPLOYMENTS, &REPLICA_SETS, &ST
 /// The source of a workload kind. A DaemonSet has none, because its pods work from their own labels.
 pub fn workloads(kind: WorkloadKind) -> Option<&'static Source<Workload>> {
     WORKLOADS.into_iter().find(|source| source.erased().resource == kind.resource())
+}
+
+/// For each workload kind, the names of those that have a key of podsmith's, in every namespace.
+///
+/// A workload that predates podsmith gets the label that [`WORKLOADS`] selects only from the leader, and only once
+/// podsmith enforces in its namespace. Its pods show no sign of asking, so these caches are how any replica knows.
+pub static KEYED_WORKLOADS: [Source<Keyed>; 6] = [
+    Source::all(resources::DEPLOYMENT),
+    Source::all(resources::REPLICA_SET),
+    Source::all(resources::STATEFUL_SET),
+    Source::all(resources::DAEMON_SET),
+    Source::all(resources::JOB),
+    Source::all(resources::CRON_JOB),
+];
+
+/// The entry of [`KEYED_WORKLOADS`] for a kind.
+pub fn keyed_workloads(kind: WorkloadKind) -> Option<&'static Source<Keyed>> {
+    KEYED_WORKLOADS.iter().find(|source| source.erased().resource == kind.resource())
+}
+
+/// A workload that has a key of podsmith's outside its pod template. Nothing but its name is kept.
+#[derive(Debug)]
+pub struct Keyed;
+
+impl Cached for Keyed {
+    fn read(json: Value) -> Option<Self> {
+        let holders = [Object::new(&json), Object::new(&json["spec"]["jobTemplate"])];
+        let entries = holders.into_iter().flat_map(|it| it.entries(Place::Label).chain(it.entries(Place::Annotation)));
+        entries.map(|(name, _)| name).any(|name| name.starts_with(PREFIX) && name != keys::MANAGED.name).then_some(Self)
+    }
 }
 
 /// A namespace.

@@ -1,9 +1,13 @@
 //! The workloads above a pod.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::{Workload, WorkloadKind};
-use crate::Key;
+use crate::keys::PREVIOUS_VALUES;
+use crate::{Key, Place};
 
 /// The workload that makes a pod, with the Deployment or CronJob that made that workload.
 #[derive(Debug, Clone)]
@@ -49,6 +53,17 @@ impl Owner {
             return inherited();
         }
         self.direct.object().get(key).or_else(inherited)
+    }
+
+    /// The value of a copied key for a pod whose template has no copy of it.
+    pub fn inherited(&self, key: &Key) -> Option<Cow<'_, str>> {
+        // A pod that gained a label which the selector reads could be disowned and replaced, for ever.
+        let stated = self.get(key).filter(|_| key.place != Place::Label || !self.direct.selects_by(key.name))?;
+        let previous = self.get(&PREVIOUS_VALUES).and_then(|values| serde_json::from_str::<Value>(values).ok());
+        match previous.as_ref().and_then(|values| values.get(key.name)) {
+            Some(value) => value.as_str().map(|value| value.to_owned().into()),
+            None => Some(stated.into()),
+        }
     }
 
     /// A key as the owner's next pod will read it: the template's value wins over the workload's.

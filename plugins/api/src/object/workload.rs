@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Object, Pod, list};
 use crate::cluster::{Cached, Resource, resources};
 use crate::lookup::Lookup;
-use crate::{Path, path};
+use crate::{LabelSelector, Path, Refusal, decode, path};
 
 /// Kubernetes' own workload kinds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -158,6 +158,33 @@ impl Workload {
         let selector = self.spec().at("selector");
         !selector["matchLabels"][label].is_null()
             || list(&selector["matchExpressions"]).iter().any(|expression| expression["key"] == label)
+    }
+
+    /// Its selector, as `kubectl -l` takes it.
+    pub fn selector(&self) -> Result<String, Refusal> {
+        let selector: LabelSelector = decode(self.spec().at("selector"))?;
+        Ok(selector.requirements().iter().map(ToString::to_string).collect::<Vec<_>>().join(","))
+    }
+
+    /// Why podsmith never restarts its pod of this ordinal, however long it waits.
+    pub fn restart_hold(&self, ordinal: Option<u32>) -> Option<&'static str> {
+        if self.is_batch() {
+            Some("a Job's pods are never restarted")
+        } else if self.spec()["updateStrategy"]["type"] == "OnDelete" {
+            Some("the update strategy is OnDelete; delete a pod to update it")
+        } else if self.spec()["paused"] == true {
+            Some("the Deployment is paused")
+        } else if self.is_below_partition(ordinal) {
+            Some("the partition holds them back; lower it to go on")
+        } else {
+            None
+        }
+    }
+
+    /// Whether a StatefulSet's `partition` keeps a rollout from the pod of this ordinal.
+    pub fn is_below_partition(&self, ordinal: Option<u32>) -> bool {
+        let partition = self.spec()["updateStrategy"]["rollingUpdate"]["partition"].as_u64().unwrap_or(0);
+        ordinal.is_some_and(|ordinal| u64::from(ordinal.saturating_sub(self.first_ordinal())) < partition)
     }
 
     /// Whether it is a Deployment's ReplicaSet or a CronJob's Job.

@@ -22,6 +22,8 @@ pub struct Case<'a> {
     pub claim: Option<Claim>,
     /// podsmith may not read the namespace's ConfigMaps, so a claim that it does not see may still exist.
     is_forbidden: bool,
+    /// Whether the config lists the namespace, and podsmith acts in it.
+    pub is_served: bool,
     /// Shown in place of the record's status.
     pub objection: Option<(Status, String)>,
 }
@@ -34,6 +36,7 @@ impl<'a> Case<'a> {
         };
         // Live, and after the claim, so that a claim never gets the uid of an earlier namespace of its name.
         let live = context.client().at(NAMESPACE, "").get(namespace).await?.unwrap_or(Value::Null);
+        let is_served = plugin.namespaces.contains(namespace) && context.read(|it| it.acts_in(namespace)).await?;
         Ok(Self {
             plugin,
             context,
@@ -43,6 +46,7 @@ impl<'a> Case<'a> {
             name,
             claim,
             is_forbidden,
+            is_served,
             objection: None,
         })
     }
@@ -66,8 +70,7 @@ impl<'a> Case<'a> {
         if !is_live {
             return self.set_finalizer(false).await.map(|()| next);
         }
-        let namespace = &self.namespace.name;
-        if self.plugin.namespaces.contains(namespace) && self.context.read(|it| it.acts_in(namespace)).await? {
+        if self.is_served {
             next = sooner(next, self.serve(held).await?);
         }
         Ok(next)

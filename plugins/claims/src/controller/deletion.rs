@@ -58,6 +58,9 @@ impl Case<'_> {
         let record = &mut stored.record;
         let namespace_goes = self.is_namespace_deleting && record.namespace == self.namespace;
         record.deletion_policy = match self.claim_of(record) {
+            // The namespace had left before the deletion began, so its instances are not podsmith's to destroy.
+            _ if !self.is_served && record.standing == Standing::Held => Policy::Retain,
+            _ if !self.is_served => record.deletion_policy,
             Some(claim) if claim.is_labelled() && (claim.object().is_deleting() || namespace_goes) => {
                 claim.deletion_policy()
             }

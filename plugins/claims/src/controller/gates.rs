@@ -31,7 +31,7 @@ pub async fn reconcile(context: &Context, namespace: &str, name: &str) -> Result
 }
 
 /// Leaves the pod's other gates alone.
-pub async fn lift(pods: Target<'_>, pod: &GatedPod) -> Result<(), ApiError> {
+async fn lift(pods: Target<'_>, pod: &GatedPod) -> Result<(), ApiError> {
     let patch = json!({
         "metadata": {"uid": pod.uid, "labels": {AWAITS_CLAIMS.name: null}},
         "spec": {"schedulingGates": [{"$patch": "delete", "name": GATE}]},

@@ -76,8 +76,8 @@ impl Controller for Reconciler {
         report::inspect(&self.plugin, context.client()).await
     }
 
-    async fn release(&self, context: &Context, dry_run: bool) -> Result<Vec<String>, Error> {
-        report::release(&self.plugin, context.client(), dry_run).await
+    async fn release(&self, context: &Context, _dry_run: bool) -> Result<Vec<String>, Error> {
+        report::list_instances(&self.plugin, context.client()).await
     }
 }
 

@@ -1,14 +1,11 @@
 //! The plugin's part of `podsmith status` and `podsmith uninstall`. Both read live, with the user's rights.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 use podsmith_api::Cached;
 use podsmith_api::cluster::resources::{CONFIG_MAP, NAMESPACE, POD};
 use podsmith_control::{ApiError, Client, Error, Finding};
 use serde_json::json;
 
-use super::gates;
 use super::records::{Records, Stored};
 use crate::cache::GatedPod;
 use crate::claim::{Claim, SELECTOR, Status};
@@ -74,31 +71,10 @@ fn describe(stored: &Stored) -> Option<String> {
 }
 
 /// Records, Secrets and instances all stay, so a later podsmith carries on where this one stopped.
-pub async fn release(plugin: &Claims, client: &Client, dry_run: bool) -> Result<Vec<String>, Error> {
-    let records: Vec<_> = Records::new(client, &plugin.home).all().await?.into_iter().flatten().collect();
-    let mut namespaces: BTreeSet<_> = plugin.namespaces.iter().collect();
-    namespaces.extend(records.iter().map(|stored| &stored.record.namespace.name));
-
-    let mut lines = Vec::new();
-    for namespace in namespaces {
-        for pod in gated_pods(client, namespace).await? {
-            if !dry_run {
-                gates::lift(client.at(POD, namespace), &pod).await?;
-            }
-            lines.push(format!("lift the gate of the pod {namespace}/{}, which then waits for its volumes", pod.name));
-        }
-        for claim in claims(client, namespace).await? {
-            let Some(patch) = claim.finalizer_patch(false) else { continue };
-            let name = claim.object().name();
-            if !dry_run {
-                client.at(CONFIG_MAP, namespace).merge(name, &patch).await?;
-            }
-            lines.push(format!("lift the finalizer of the claim {namespace}/{name}"));
-        }
-    }
-    let left = records.iter().filter_map(describe);
-    lines.extend(left.map(|subject| format!("leave {subject}; its only record is in the namespace {}", plugin.home)));
-    Ok(lines)
+pub async fn list_instances(plugin: &Claims, client: &Client) -> Result<Vec<String>, Error> {
+    let records = Records::new(client, &plugin.home).all().await?;
+    let left = records.iter().flatten().filter_map(describe);
+    Ok(left.map(|subject| format!("leave {subject}; its only record is in the namespace {}", plugin.home)).collect())
 }
 
 async fn claims(client: &Client, namespace: &str) -> Result<Vec<Claim>, ApiError> {

@@ -14,7 +14,7 @@ use serde_json::Value;
 pub use dataset::{CLAIMS, DATASETS, Dataset};
 pub use fuse::{DAEMON_SETS, FuseDaemonSet, FuseVolume, VOLUMES};
 pub use runtime::{Runtime, RuntimeKind};
-pub use script::{PODS, REHEARSED_SCRIPTS, SCRIPTS, StoredScript};
+pub use script::{InjectedPod, PODS, REHEARSED_SCRIPTS, SCRIPTS, StoredScript};
 
 /// Adds every watch.
 pub fn watch(mut interest: Interest) -> Interest {

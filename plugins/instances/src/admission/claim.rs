@@ -1,5 +1,6 @@
 //! Gives a StatefulSet's claim its instance's template, as the claim is created.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use podsmith_api::cluster::sources::STATEFUL_SETS;
@@ -10,6 +11,7 @@ use serde_json::Value;
 use crate::Instances;
 use crate::base::has_claim;
 use crate::keys::INSTANCES;
+use crate::request::list_text;
 use crate::setting::{PodField, pairs, text};
 
 /// How many live reads a claim may cost when no cached StatefulSet has it.
@@ -71,6 +73,15 @@ pub fn mutate_claim(plugin: &Instances, request: &ObjectRequest<'_>, reply: &mut
     }
     reply.explain(format_args!("gave it the claim of template {:?}", template.name));
     Ok(())
+}
+
+/// The start of the names of those of a StatefulSet's own claims that a template overrides.
+pub fn overridden(plugin: &Instances, set: &Workload) -> BTreeSet<String> {
+    let list = list_text(set).filter(|_| !set.claim_templates().is_empty());
+    let Some(list) = list.and_then(|text| plugin.lists.get(text).ok()) else { return BTreeSet::new() };
+    let claims = list.templates.iter().flat_map(|template| template.entries(PodField::Claims));
+    let names = claims.map(|claim| text(&claim["metadata"]["name"])).filter(|name| has_claim(set, name));
+    names.map(|name| format!("{name}-{}", set.name())).collect()
 }
 
 fn merge(field: Path, value: &Value, patch: &mut Patch) {

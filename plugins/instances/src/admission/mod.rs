@@ -2,6 +2,7 @@
 
 mod apply;
 pub mod claim;
+mod claim_edit;
 mod ledger;
 mod pod;
 mod workload;

@@ -2,25 +2,39 @@
 
 use podsmith_api::{Error, Key, Owner, Path, Refusal, Reply, Result, Workload, WorkloadKind, WorkloadRequest};
 
+use super::claim_edit::{Version, check_claims};
 use crate::Instances;
 use crate::base::Base;
 use crate::fit::Fit;
 use crate::keys::{INSTANCES, POD_MARKS, UPDATE};
 use crate::list::{List, refuse};
+use crate::request::{list_text, mark_edit};
+use crate::setting::PodField;
 
 pub fn check_workload(plugin: &Instances, request: &WorkloadRequest<'_>, reply: &mut Reply) -> Result<()> {
     let workload = request.workload;
     let mut refusals = check_keys(workload);
     if let Some(text) = request.intent(&INSTANCES) {
         let found = match plugin.lists.get(text) {
-            Ok(list) => check_list(plugin, &list, request, reply),
+            Ok(list) => match check_list(plugin, &list, request, reply) {
+                mistakes if mistakes.is_empty() => check_edit(plugin, &list, request)?,
+                mistakes => mistakes,
+            },
             Err(Error::Refused(mistakes)) => mistakes,
             Err(other) => return Err(other),
         };
         refusals
             .extend(found.into_iter().map(|refusal| Refusal { field: written_at(workload, &INSTANCES), ..refusal }));
     }
+    mark_edit(workload, request.old, &mut reply.patch);
     Error::unless_empty(refusals)
+}
+
+fn check_edit(plugin: &Instances, list: &List, request: &WorkloadRequest<'_>) -> Result<Vec<Refusal>> {
+    let has_claims = list.templates.iter().any(|template| template.get(PodField::Claims).is_some());
+    let Some(old) = request.old.filter(|_| has_claims) else { return Ok(Vec::new()) };
+    let old_list = list_text(old).and_then(|text| plugin.lists.get(text).ok()).unwrap_or_default();
+    check_claims(Version { set: request.workload, list }, Version { set: old, list: &old_list }, request.call.cluster)
 }
 
 fn check_keys(workload: &Workload) -> Vec<Refusal> {
@@ -59,7 +73,7 @@ fn check_list(plugin: &Instances, list: &List, request: &WorkloadRequest<'_>, re
     let mut refusals = check_numbering(list, owner);
     if refusals.is_empty() {
         let (start, pods) = (workload.first_ordinal(), workload.pod_count());
-        let old = request.old.and_then(|old| old.template().get(&INSTANCES).or(old.object().get(&INSTANCES)));
+        let old = request.old.and_then(list_text);
         let old_demand = old.and_then(|text| plugin.lists.get(text).ok()).map(|old| old.layout(start).demand(pods));
         match check_room(list, start, pods, &format!("the {} has", workload.kind()), reply) {
             // Scaling down is never refused, and neither is a later edit that asks for no more than before.

@@ -58,13 +58,16 @@ impl<'a> Change<'a> {
 
     /// The fields that have the strongest effect, for an event.
     pub fn summary(&self) -> String {
-        let strongest = self.effect();
+        self.summary_of(self.effect(), 5)
+    }
+
+    /// The fields that have at least this effect, up to `most` of them.
+    pub fn summary_of(&self, least: Effect, most: usize) -> String {
         let name = |(slot, _): &(Slot, Effect)| match slot {
             Slot::Toleration(_) => "tolerations".to_owned(),
             other => other.to_string(),
         };
-        let mut names: Vec<_> =
-            self.slots.iter().filter(|(_, effect)| *effect == strongest).map(name).take(5).collect();
+        let mut names: Vec<_> = self.slots.iter().filter(|(_, effect)| *effect >= least).map(name).take(most).collect();
         names.dedup();
         names.join(", ")
     }
@@ -76,6 +79,20 @@ impl<'a> Change<'a> {
             |(slot, effect): &&(Slot, Effect)| *effect <= most && (*slot != Slot::Name || self.goal.index.is_some());
         let slots: Vec<_> = self.slots.iter().filter(is_taken).cloned().collect();
         slots.iter().any(|(_, effect)| *effect > Effect::None).then_some(Self { slots, ..*self })
+    }
+
+    /// Whether it changes a container's CPU or memory.
+    pub fn resizes(&self) -> bool {
+        self.patches().0.is_some()
+    }
+
+    /// Whether the API server would let it be made in place.
+    pub async fn is_allowed(&self, client: &Client) -> Result<bool, ApiError> {
+        match self.apply(client, true).await {
+            // Not found is the answer of a cluster that has no `resize`.
+            Err(error) if error.code == 422 || error.is_not_found() => Ok(false),
+            other => other.map(|()| true),
+        }
     }
 
     /// Changes the pod in place. The record is written last, so whatever fails before it is tried again.

@@ -2,44 +2,16 @@
 
 use podsmith_api::cluster::resources::CLAIM;
 use podsmith_api::keys::MANAGED;
-use podsmith_api::{Cached, Cluster, Object, Quantity, Source, Workload};
-use podsmith_control::{Context, Error, Event, Subject};
+use podsmith_api::{Cluster, Object, Workload};
+use podsmith_control::{Context, Error, Event, PodUpdate, Subject, UpdateKind};
 use serde_json::{Value, json};
 
 use super::goal::Goal;
 use super::report::Report;
-use super::restart::is_refusal;
 use crate::base::{claim_name, has_claim};
-use crate::fit::amount;
+use crate::claim::{CLAIMS, Gap, gap, size};
 use crate::member::Member;
-use crate::setting::{PodField, entries, pairs, text};
-
-/// Claims that a template has overridden.
-pub static CLAIMS: Source<Claim> = Source::labelled(CLAIM, "podsmith.dev/managed=true");
-
-/// A claim's metadata, spec and phase, as text, which takes a tenth of the memory.
-pub struct Claim(Box<str>);
-
-impl Cached for Claim {
-    fn read(json: Value) -> Option<Self> {
-        let metadata = &json["metadata"];
-        let kept = json!({
-            "metadata": {"uid": metadata["uid"], "labels": metadata["labels"], "annotations": metadata["annotations"]},
-            "spec": json["spec"],
-            "status": {"phase": json["status"]["phase"]},
-        });
-        Some(Self(kept.to_string().into()))
-    }
-}
-
-/// How a claim differs from its template.
-#[derive(Default)]
-struct Gap {
-    /// A merge patch for what can change, or `null`.
-    patch: Value,
-    /// Why the rest cannot.
-    obstacle: Option<String>,
-}
+use crate::setting::{PodField, pairs, text};
 
 /// Whether the cache shows that each of the pod's claims is as its template has it.
 pub fn are_in_line(goal: &Goal, pod: &Member, cluster: Cluster<'_>) -> bool {
@@ -65,7 +37,7 @@ pub async fn follow(goal: &Goal, pod: &Member, report: &mut Report, context: &Co
             None => create(set, &name, wanted, context).await,
         };
         let obstacle = match outcome {
-            Err(Error::Api(error)) if is_refusal(&error) => Some(error.message),
+            Err(Error::Api(error)) if error.is_refusal() => Some(error.message),
             other => other?,
         };
         let Some(obstacle) = obstacle else { continue };
@@ -79,6 +51,47 @@ pub async fn follow(goal: &Goal, pod: &Member, report: &mut Report, context: &Co
         follows = false;
     }
     Ok(follows)
+}
+
+/// What [`follow`] would do.
+pub async fn plan(goal: &Goal, pod: &Member, context: &Context) -> Result<Vec<PodUpdate>, Error> {
+    let (set, mut updates) = (goal.owner.direct(), Vec::new());
+    let claims = context.client().at(CLAIM, set.namespace());
+    let update = |description| PodUpdate::new(&pod.name, UpdateKind::Claim, description);
+    for (name, wanted) in overrides(goal, pod) {
+        let Some(claim) = claims.get(&name).await? else {
+            let is_added = !has_claim(set, text(&wanted["metadata"]["name"]));
+            updates.extend(is_added.then(|| update(format!("create claim {name}"))));
+            continue;
+        };
+        let Gap { patch, mut obstacle } = gap(&claim, wanted);
+        if let Some(spec) = patch.get("spec") {
+            match (claims.dry_run().merge(&name, &json!({"spec": spec})).await, size(&claim).zip(size(&patch))) {
+                (Err(error), _) if error.is_refusal() => obstacle = Some(error.message),
+                (Err(error), _) => return Err(error.into()),
+                (Ok(_), Some((from, to))) => updates.push(update(format!("grow claim {name} from {from} to {to}"))),
+                (Ok(_), None) => updates.push(update(format!("change volumeAttributesClassName of claim {name}"))),
+            }
+        }
+        let hold = |obstacle| format!("claim {name} cannot follow template {:?}: {obstacle}", goal.name());
+        updates.extend(obstacle.map(|obstacle| PodUpdate::hold(&pod.name, hold(obstacle))));
+    }
+    Ok(updates)
+}
+
+/// Takes podsmith's label off every claim, and returns a line for each.
+pub async fn unlabel(context: &Context, dry_run: bool) -> Result<Vec<String>, Error> {
+    let identity =
+        |claim: Value| Some([Object::namespace, Object::name].map(|part| part(Object::new(&claim)).to_owned()));
+    let mut lines = Vec::new();
+    for [namespace, name] in context.client().at(CLAIM, "").list(CLAIMS.erased().selector, identity).await? {
+        if !dry_run {
+            let patch = json!({"metadata": {"labels": {MANAGED.name: null}}});
+            context.client().at(CLAIM, &namespace).merge(&name, &patch).await?;
+        }
+        lines.push(format!("remove {} of the {} {namespace}/{name}", MANAGED.name, CLAIM.kind));
+    }
+    Ok(lines)
 }
 
 async fn change(
@@ -133,60 +146,5 @@ fn overrides<'g>(goal: &'g Goal, pod: &Member) -> impl Iterator<Item = (String, 
 }
 
 fn cached(set: &Workload, name: &str, cluster: Cluster<'_>) -> Option<Value> {
-    serde_json::from_str(&cluster.peek(&CLAIMS, set.namespace(), name)?.0).ok()
-}
-
-fn gap(claim: &Value, wanted: &Value) -> Gap {
-    let Gap { mut patch, mut obstacle } = Gap::default();
-    if Object::new(claim).get(&MANAGED) != Some("true") {
-        patch["metadata"]["labels"][MANAGED.name] = "true".into();
-    }
-    for map in ["labels", "annotations"] {
-        for (key, value) in
-            pairs(&wanted["metadata"][map]).filter(|(key, value)| claim["metadata"][map][*key] != **value)
-        {
-            patch["metadata"][map][key] = value.clone();
-        }
-    }
-    let mut spec = Value::Null;
-    for (field, value) in pairs(&wanted["spec"]) {
-        let present = &claim["spec"][field];
-        match field.as_str() {
-            "resources" => match size(wanted).zip(size(claim)) {
-                Some((wanted, has)) if wanted < has => {
-                    obstacle = Some(format!("it has {has}, and is never shrunk to {wanted}"))
-                }
-                Some((wanted, has)) if wanted > has => spec[field]["requests"]["storage"] = wanted.to_string().into(),
-                _ => {}
-            },
-            _ if holds(present, value) => {}
-            "volumeAttributesClassName" => spec[field] = value.clone(),
-            _ => obstacle = Some(format!("its {field} is {present}, and that cannot change")),
-        }
-    }
-    if obstacle.is_none() && !spec.is_null() {
-        match claim["status"]["phase"].as_str() {
-            Some("Bound") => patch["spec"] = spec,
-            _ => obstacle = Some("it is not bound, and only a bound claim can grow or change".into()),
-        }
-    }
-    Gap { patch, obstacle }
-}
-
-fn size(claim: &Value) -> Option<Quantity> {
-    amount(&claim["spec"]["resources"]["requests"]["storage"])
-}
-
-/// Whether a stored value is the written one, give or take defaults and the order of a list.
-fn holds(stored: &Value, written: &Value) -> bool {
-    match written {
-        Value::Null => true,
-        Value::Object(map) => map.iter().all(|(key, value)| holds(&stored[key], value)),
-        Value::Array(list) => {
-            let stored = entries(stored);
-            list.iter().all(|one| stored.iter().any(|other| holds(other, one)))
-                && stored.iter().all(|other| list.iter().any(|one| holds(other, one)))
-        }
-        scalar => stored == scalar,
-    }
+    Some(cluster.peek(&CLAIMS, set.namespace(), name)?.json())
 }

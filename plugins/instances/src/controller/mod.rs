@@ -7,7 +7,7 @@ mod change;
 mod claims;
 mod goal;
 mod pass;
-mod quota;
+mod plan;
 mod report;
 mod restart;
 mod running;
@@ -22,18 +22,18 @@ use parking_lot::Mutex;
 use podsmith_api::cluster::resources::{CLAIM, DEPLOYMENT, EVENT, JOB, POD, REPLICA_SET, STATEFUL_SET};
 use podsmith_api::cluster::sources::{self, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS};
 use podsmith_api::{Cluster, Interest, Owner, Result, Workload, WorkloadKind};
-use podsmith_control::{Change, Context, Controller, Error, Finding, Item, Next, async_trait};
+use podsmith_control::{Change, Context, Controller, Error, Finding, Item, Next, SyncPlan, async_trait};
+use serde_json::json;
 
 use crate::Instances;
 use crate::admission::claim::readings;
 use crate::base::is_observed;
-use crate::keys::{INSTANCES, STATUS};
+use crate::claim::CLAIMS;
+use crate::keys::{REQUESTED, STATUS, WORKLOAD_MARKS};
 use crate::member::{Member, PODS};
-use claims::CLAIMS;
+use crate::request::{KINDS, has_mark, list_digest, list_text, marks_when_current};
 use report::{Said, Status};
 
-const KINDS: [WorkloadKind; 4] =
-    [WorkloadKind::Deployment, WorkloadKind::ReplicaSet, WorkloadKind::StatefulSet, WorkloadKind::Job];
 /// The pause between two passes, for each pod listed. It bounds what a large workload costs the API server.
 const PAUSE_PER_POD: Duration = Duration::from_millis(2);
 
@@ -73,9 +73,12 @@ impl Reconciler {
     /// Whether the caches show that nothing is to be done.
     fn is_settled(&self, top: &Arc<Workload>, cluster: Cluster<'_>) -> Result<bool> {
         let expected = has_list(top).then_some(Status::Current.name());
-        if top.object().get(&STATUS) != expected {
-            return Ok(false);
-        }
+        let is_marked = marks_when_current(top).iter().all(|(key, value)| top.object().get(key) == value.as_deref());
+        Ok(top.object().get(&STATUS) == expected && is_marked && self.is_current(top, cluster)?)
+    }
+
+    /// Whether the caches show that every pod and claim is as the list has it.
+    fn is_current(&self, top: &Arc<Workload>, cluster: Cluster<'_>) -> Result<bool> {
         let owners = match top.kind() {
             WorkloadKind::Deployment => {
                 let sets = cluster.indexed(&REPLICA_SETS, top.namespace(), top.name())?;
@@ -90,8 +93,10 @@ impl Reconciler {
         for owner in &owners {
             let cached = cluster.indexed(&PODS, top.namespace(), owner.direct().object().uid())?;
             let pods: Vec<&Member> = cached.iter().map(Arc::as_ref).filter(|pod| goal::counts(owner, pod)).collect();
-            if !goal::are_met(&self.plugin, owner, &pods, cluster)? {
-                return Ok(false);
+            match goal::are_met(&self.plugin, owner, &pods, cluster) {
+                Ok(true) => {}
+                Ok(false) | Err(podsmith_api::Error::Refused(_)) => return Ok(false),
+                Err(error) => return Err(error),
             }
         }
         Ok(true)
@@ -127,10 +132,7 @@ impl Controller for Reconciler {
         let kind = KINDS.into_iter().find(|kind| kind.resource().kind == item.kind);
         let Some(source) = kind.and_then(sources::workloads) else { return Ok(Next::OnChange) };
         let is_settled = |cluster: Cluster<'_>| match cluster.peek(source, &item.namespace, &item.name) {
-            Some(top) if !top.object().is_deleting() => match self.is_settled(&top, cluster) {
-                Err(podsmith_api::Error::Refused(_)) => Ok(false),
-                other => other,
-            },
+            Some(top) if !top.object().is_deleting() => self.is_settled(&top, cluster),
             _ => Ok(true),
         };
         if context.read(is_settled).await? {
@@ -170,10 +172,32 @@ impl Controller for Reconciler {
         };
         Ok(context.cached().iter().filter_map(finding).collect())
     }
+
+    async fn plan_sync(&self, top: &Arc<Workload>, context: &Context) -> Result<Option<SyncPlan>, Error> {
+        if !is_updated(top) {
+            return Ok(None);
+        }
+        let is_underway = has_mark(top, &REQUESTED) && top.object().get(&STATUS) == Some(Status::Updating.name());
+        // Only labelled ReplicaSets are cached, so the caches prove nothing about a workload that podsmith has not met.
+        let is_current = top.object().get(&STATUS).is_some() || !has_list(top);
+        let is_current = is_current && context.read(|cluster| self.is_current(top, cluster)).await?;
+        let updates = if is_current { Vec::new() } else { plan::plan(&self.plugin, top, context).await? };
+        Ok(Some(SyncPlan { updates, is_underway }))
+    }
+
+    async fn request_sync(&self, top: &Workload, context: &Context) -> Result<(), Error> {
+        let marks = json!({REQUESTED.name: list_digest(top), STATUS.name: Status::Updating.name()});
+        let patch = json!({"metadata": {"uid": top.object().uid(), "annotations": marks}});
+        Ok(context.client().at(top.kind().resource(), top.namespace()).merge(top.name(), &patch).await.map(drop)?)
+    }
+
+    async fn release(&self, context: &Context, dry_run: bool) -> Result<Vec<String>, Error> {
+        claims::unlabel(context, dry_run).await
+    }
 }
 
 fn has_list(workload: &Workload) -> bool {
-    workload.object().get(&INSTANCES).or(workload.template().get(&INSTANCES)).is_some()
+    list_text(workload).is_some()
 }
 
 /// As with any change to a CronJob, an edit of its list is for the pods that are still to come.
@@ -183,7 +207,7 @@ fn is_updated(workload: &Workload) -> bool {
 }
 
 fn is_concerned(workload: &Workload) -> bool {
-    has_list(workload) || workload.object().get(&STATUS).is_some()
+    has_list(workload) || WORKLOAD_MARKS.iter().any(|mark| workload.object().get(mark).is_some())
 }
 
 /// A ReplicaSet as an owner of pods, if it is this Deployment's.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use podsmith_api::cluster::resources::POD;
 use podsmith_api::{Pod, Workload, WorkloadKind};
+use podsmith_control::eviction::evict;
 use podsmith_control::{ApiError, Context, Error, Event};
 use serde_json::{Value, json};
 
@@ -12,16 +13,20 @@ use super::change::{Change, Effect};
 use super::claims;
 use super::goal::Goal;
 use super::report::{Report, was_underway};
-use super::restart::{evict, is_refusal, try_replacement};
+use super::restart::try_replacement;
 use super::running::{self, Running};
 use super::survey::{Instance, survey};
 use super::turn::{self, Candidate};
 use crate::Instances;
-use crate::keys::{RECORD, RESTARTS, UPDATE};
+use crate::keys::{APPLIED, RECORD, REQUESTED, RESTARTS};
 use crate::record::Record;
+use crate::request::{has_mark, is_manual};
 use crate::setting::{PodField, Slot};
 
 const BLOCKED: &str = "InstanceBlocked";
+pub const MANUAL: &str = "instances-update is manual; delete a pod to update it";
+pub const CLAIM_CANNOT_FOLLOW: &str = "a claim cannot follow its template";
+const NOT_REQUESTED: &str = "podsmith was not there when they were made or the list was edited; run podsmith sync";
 
 /// Returns what it found, and how many pods it read.
 pub async fn run(plugin: &Instances, top: &Arc<Workload>, context: &Context) -> Result<(Report, usize), Error> {
@@ -36,7 +41,7 @@ pub async fn run(plugin: &Instances, top: &Arc<Workload>, context: &Context) -> 
         Err(Error::Read(mistake @ podsmith_api::Error::Refused(_))) => {
             pass.report.block("InvalidInstances", mistake.to_string())
         }
-        Err(Error::Api(error)) if is_refusal(&error) => pass.report.block(BLOCKED, error.message),
+        Err(Error::Api(error)) if error.is_refusal() => pass.report.block(BLOCKED, error.message),
         // A pod went after it was listed.
         Err(Error::Api(error)) if error.is_not_found() => pass.report.wait(),
         other => other?,
@@ -64,7 +69,11 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     async fn update(&mut self, instances: &[Instance<'_>]) -> Result<(), Error> {
-        let manual = self.top.template().get(&UPDATE).or(self.top.object().get(&UPDATE)) == Some("manual");
+        let (is_manual, is_requested) = (is_manual(self.top), has_mark(self.top, &REQUESTED));
+        let has_drifted = !is_requested
+            && has_mark(self.top, &APPLIED)
+            && instances.iter().any(|(pod, goal)| goal.as_ref().is_some_and(|goal| !goal.is_met_by(&pod.member)));
+        let registered_at = if has_drifted { self.context.registered_at().await? } else { None };
         let (mut current, mut waiting) = (Vec::new(), Vec::new());
         for (pod, goal) in instances {
             let Some(goal) = goal else {
@@ -72,15 +81,19 @@ impl Pass<'_> {
                 continue;
             };
             self.tidy(pod).await?;
-            let claims_follow = (manual && !was_made_for_its_claims(pod, goal))
+            let may_change = is_requested
+                || pod.member.record == goal.fingerprint
+                || registered_at.is_some_and(|since| pod.created() >= Some(since));
+            let frozen = if is_manual { Some(MANUAL) } else { (!may_change).then_some(NOT_REQUESTED) };
+            let claims_follow = (frozen.is_some() && !was_made_for_its_claims(pod, goal))
                 || claims::follow(goal, &pod.member, &mut self.report, self.context).await?;
             if goal.is_met_by(&pod.member) {
                 current.push(*pod);
-            } else if manual {
-                *self.held.entry("instances-update is manual; delete a pod to update it").or_default() += 1;
+            } else if let Some(reason) = frozen {
+                *self.held.entry(reason).or_default() += 1;
             } else {
-                let hold = turn::hold(self.top, &pod.member)
-                    .or((!claims_follow).then_some("a claim cannot follow its template"));
+                let hold =
+                    self.top.restart_hold(pod.member.ordinal).or((!claims_follow).then_some(CLAIM_CANNOT_FOLLOW));
                 if !self.change_quietly(pod, goal, hold).await? {
                     match hold {
                         Some(reason) => *self.held.entry(reason).or_default() += 1,
@@ -96,6 +109,8 @@ impl Pass<'_> {
         }
 
         let all: Vec<_> = instances.iter().map(|(pod, _)| *pod).collect();
+        // A Job seldom has all its pods at once.
+        self.report.has_all_pods = self.top.kind() == WorkloadKind::Job || all.len() >= self.top.pod_count() as usize;
         let candidates: Vec<_> = waiting.iter().map(|(pod, goal)| Candidate { pod, template: goal.name() }).collect();
         if waiting.is_empty() {
             self.await_the_last(&all);
@@ -117,8 +132,7 @@ impl Pass<'_> {
         if change.effect() <= Effect::Quiet && self.in_place(pod, goal, &change).await? {
             return Ok(true);
         }
-        // Half a template would take the place of the next new pod, which could have all of it.
-        if hold.is_some() && (pod.member.ordinal.is_some() || pod.member.template == goal.name()) {
+        if hold.is_some() && takes_a_part(pod, goal) {
             for part in [Effect::Quiet, Effect::Metadata].into_iter().filter_map(|most| change.up_to(most)) {
                 if self.in_place(pod, goal, &part).await? {
                     break;
@@ -131,7 +145,9 @@ impl Pass<'_> {
     /// Makes a change that restarts nothing, if the API server allows it.
     async fn in_place(&mut self, pod: &Running, goal: &Goal, change: &Change<'_>) -> Result<bool, Error> {
         let attempt = (pod.member.record, goal.fingerprint, change.effect());
-        if change.effect() > Effect::Metadata && (self.refused.contains(&attempt) || !self.is_allowed(change).await?) {
+        if change.effect() > Effect::Metadata
+            && (self.refused.contains(&attempt) || !change.is_allowed(self.context.client()).await?)
+        {
             self.refused.insert(attempt);
             return Ok(false);
         }
@@ -140,18 +156,10 @@ impl Pass<'_> {
         Ok(true)
     }
 
-    async fn is_allowed(&self, change: &Change<'_>) -> Result<bool, ApiError> {
-        match change.apply(self.context.client(), true).await {
-            // Not found is the answer of a cluster that has no `resize`.
-            Err(error) if error.code == 422 || error.is_not_found() => Ok(false),
-            other => other.map(|()| true),
-        }
-    }
-
     async fn restart(&mut self, pod: &Running, goal: &Goal) -> Result<(), Error> {
         let (live, predicted) = (pod.json(), self.predict(pod, goal).await?);
         let (client, change, old) = (self.context.client(), Change::new(goal, &live, &predicted), Pod::new(&live));
-        let in_place = change.effect() < Effect::Replace && self.is_allowed(&change).await?;
+        let in_place = change.effect() < Effect::Replace && change.is_allowed(client).await?;
         let verdict = if !in_place {
             match try_replacement(client, goal, pod, old).await? {
                 Ok(()) => evict(client, old, false).await?,
@@ -212,8 +220,14 @@ impl Pass<'_> {
     }
 }
 
+/// Whether a pod that is held gets the changes that need no restart. Half a template would take the place of the next
+/// new pod, which could have all of it.
+pub fn takes_a_part(pod: &Running, goal: &Goal) -> bool {
+    pod.member.ordinal.is_some() || pod.member.template == goal.name()
+}
+
 /// Whether the pod was created since its template's claims were last edited.
-fn was_made_for_its_claims(pod: &Running, goal: &Goal) -> bool {
+pub fn was_made_for_its_claims(pod: &Running, goal: &Goal) -> bool {
     let record = Record::parse(Pod::new(&pod.json()).get(&RECORD).unwrap_or_default());
     !record.differences(&goal.record).contains(&Slot::Pod(PodField::Claims))
 }

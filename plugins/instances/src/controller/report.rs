@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use podsmith_api::Workload;
 use podsmith_control::{Context, Error, Event, Next, Subject};
-use serde_json::json;
+use serde_json::{Map, json};
 
 use super::has_list;
 use crate::keys::STATUS;
+use crate::request::marks_when_current;
 
 /// Base pods are not watched, so their progress has to be looked for.
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
@@ -41,6 +42,8 @@ pub type Said = HashMap<(String, String), Instant>;
 
 #[derive(Default)]
 pub struct Report {
+    /// Whether the owner had all its pods, so that none which was admitted under an earlier list is still to come.
+    pub has_all_pods: bool,
     status: Status,
     again: Option<Duration>,
     /// With no subject, it is the workload.
@@ -82,9 +85,19 @@ impl Report {
         }
 
         let status = (has_list(top) || self.status != Status::Current).then_some(self.status.name());
-        if top.object().get(&STATUS) != status {
-            // A merge patch owns this one key, so a tool that applies the rest meets no conflict.
-            let patch = json!({"metadata": {"uid": top.object().uid(), "annotations": {STATUS.name: status}}});
+        let mut marks = vec![(STATUS, status.map(str::to_owned))];
+        if self.status == Status::Current && self.has_all_pods {
+            marks.extend(marks_when_current(top));
+        }
+        marks.retain(|(key, value)| top.object().get(key) != value.as_deref());
+        if !marks.is_empty() {
+            // A merge patch owns only these keys, so a tool that applies the rest meets no conflict.
+            let annotations: Map<_, _> = marks.iter().map(|(key, value)| (key.name.into(), json!(value))).collect();
+            let mut patch = json!({"metadata": {"uid": top.object().uid(), "annotations": annotations}});
+            if marks.iter().any(|(key, _)| *key != STATUS) {
+                // The request of an edit that came during the pass must not be removed with this one.
+                patch["metadata"]["resourceVersion"] = top.object().json()["metadata"]["resourceVersion"].clone();
+            }
             context.client().at(top.kind().resource(), top.namespace()).merge(top.name(), &patch).await?;
             if self.status == Status::Current && was_underway(top) {
                 context.record(top, Event::normal("InstancesCurrent", "every instance is up to date")).await;

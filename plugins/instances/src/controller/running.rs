@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use podsmith_api::cluster::resources::POD;
-use podsmith_api::{Container, LabelSelector, Pod, Workload, decode};
+use podsmith_api::{Container, Pod, Workload};
 use podsmith_control::{Context, Error};
 use serde_json::Value;
 
@@ -68,6 +68,10 @@ impl Running {
         serde_json::from_str(&self.json).unwrap_or_default()
     }
 
+    pub fn created(&self) -> Option<Timestamp> {
+        text(&self.json()["metadata"]["creationTimestamp"]).parse().ok()
+    }
+
     /// Whether it is not serving, or is about to stop.
     pub fn is_down(&self) -> bool {
         !self.ready || self.restarting
@@ -76,8 +80,7 @@ impl Running {
 
 /// The pods that a workload's selector matches and that have not finished, and how many were read.
 pub async fn list(workload: &Workload, context: &Context) -> Result<(Vec<Running>, usize), Error> {
-    let selector: LabelSelector = decode(&workload.spec()["selector"]).map_err(podsmith_api::Error::from)?;
-    let selector = selector.requirements().iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
+    let selector = workload.selector().map_err(podsmith_api::Error::from)?;
     let least_ready = SignedDuration::from_secs(workload.spec()["minReadySeconds"].as_i64().unwrap_or(0));
     let (now, mut listed) = (Timestamp::now(), 0);
     let keep = |json| {

@@ -3,22 +3,6 @@
 use podsmith_api::{Workload, WorkloadKind};
 
 use super::running::Running;
-use crate::member::Member;
-
-/// Why a pod does not restart however long podsmith waits.
-pub fn hold(top: &Workload, pod: &Member) -> Option<&'static str> {
-    if top.kind() == WorkloadKind::Job {
-        Some("a Job's pods are never restarted")
-    } else if top.spec()["updateStrategy"]["type"] == "OnDelete" {
-        Some("the update strategy is OnDelete; delete a pod to update it")
-    } else if top.spec()["paused"] == true {
-        Some("the Deployment is paused")
-    } else if is_partitioned_off(top, pod) {
-        Some("the partition holds them back; lower it to go on")
-    } else {
-        None
-    }
-}
 
 /// Whether the owner is itself replacing pods.
 pub fn is_rolling(top: &Workload, pods: &[&Running]) -> bool {
@@ -26,18 +10,13 @@ pub fn is_rolling(top: &Workload, pods: &[&Running]) -> bool {
     match top.kind() {
         WorkloadKind::StatefulSet => pods
             .iter()
-            .any(|pod| status["updateRevision"] != *pod.member.revision && !is_partitioned_off(top, &pod.member)),
+            .any(|pod| status["updateRevision"] != *pod.member.revision && !top.is_below_partition(pod.member.ordinal)),
         WorkloadKind::Deployment => {
             status["replicas"].as_u64() > status["updatedReplicas"].as_u64().or(Some(0))
                 || pods.windows(2).any(|pair| pair[0].member.owner_uid != pair[1].member.owner_uid)
         }
         _ => false,
     }
-}
-
-fn is_partitioned_off(top: &Workload, pod: &Member) -> bool {
-    let partition = top.spec()["updateStrategy"]["rollingUpdate"]["partition"].as_u64().unwrap_or(0);
-    pod.ordinal.is_some_and(|ordinal| u64::from(ordinal.saturating_sub(top.first_ordinal())) < partition)
 }
 
 /// A pod that needs a restart.

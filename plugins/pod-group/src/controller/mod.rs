@@ -6,6 +6,7 @@ mod plan;
 mod render;
 mod roster;
 mod strays;
+mod uninstall;
 mod wake;
 mod write;
 
@@ -148,6 +149,10 @@ impl Controller for Reconciler {
             self.memory.note_awake(item);
         }
         Ok(next)
+    }
+
+    async fn release(&self, context: &Context, dry_run: bool) -> Result<Vec<String>, Error> {
+        Ok(uninstall::remove_groups(context.client(), dry_run).await?)
     }
 }
 

@@ -1,5 +1,7 @@
 //! `podsmith uninstall`: releases what depends on podsmith, so that its Deployment can go.
 
+mod clean_up;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Write, stdout};
 use std::process::ExitCode;
@@ -69,16 +71,8 @@ impl Uninstall {
         }
         // Before the gates are lifted, so that no new pod gets one afterwards.
         writeln!(stdout(), "{}", remove_registration(&live, self.dry_run).await?)?;
-        for (plugin, controller) in live.controllers() {
-            match controller.release(&context, self.dry_run).await {
-                Ok(lines) => lines.iter().try_for_each(|line| writeln!(stdout(), "{plugin}: {line}"))?,
-                Err(error) => {
-                    eprintln!("{ERROR}error:{ERROR:#} {plugin} could not release everything: {error}; run this again");
-                    exit = ExitCode::FAILURE;
-                }
-            }
-        }
-        Ok(exit)
+        let is_complete = clean_up::run(&live, &context, self.dry_run).await?;
+        Ok(if is_complete { exit } else { ExitCode::FAILURE })
     }
 }
 

@@ -1,8 +1,7 @@
 //! A dry run counts a replacement on top of the pod that it replaces, so a full quota refuses it wrongly.
 
 use podsmith_api::{Pod, Quantity};
-
-use crate::fit::amount;
+use serde_json::Value;
 
 /// Whether a refusal is a ResourceQuota's, and would not stand once `old` is gone.
 ///
@@ -19,6 +18,10 @@ pub fn is_cleared_by(old: Pod<'_>, message: &str) -> bool {
         Some(amounts(requested).next().is_some() && amounts(requested).all(fits))
     };
     read().unwrap_or(false)
+}
+
+fn amount(value: &Value) -> Option<Quantity> {
+    Quantity::from_json(value).ok().filter(|_| !value.is_null())
 }
 
 fn amounts(list: &str) -> impl Iterator<Item = (&str, Quantity)> {

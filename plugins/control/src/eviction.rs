@@ -1,0 +1,66 @@
+//! The steps that replace a pod through its owner, within its disruption budget.
+
+use podsmith_api::cluster::resources::POD;
+use podsmith_api::{Owner, Pod, WorkloadKind};
+use serde_json::{Value, json};
+
+use crate::{ApiError, Client, quota};
+
+/// `Err` holds the reason why a step was refused.
+pub type Verdict<T = ()> = Result<T, String>;
+
+/// Evicts the pod, or as a dry run asks whether its disruption budget would allow that.
+pub async fn evict(client: &Client, pod: Pod<'_>, dry_run: bool) -> Result<Verdict, ApiError> {
+    let client = client.without_retries();
+    let evictions = client.at(POD, pod.namespace()).subresource("eviction");
+    let eviction = json!({
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": pod.name()},
+        "deleteOptions": {"preconditions": {"uid": pod.uid()}},
+    });
+    match if dry_run { evictions.dry_run() } else { evictions }.create(&eviction).await {
+        Err(error) if error.code == 429 => Ok(Err(format!("pod {} has to wait for its disruption budget", pod.name()))),
+        // The API server answers 500 for a pod that has two budgets.
+        Err(error) if error.is_refusal() || error.code == 500 => {
+            Ok(Err(format!("pod {} cannot be evicted: {error}", pod.name())))
+        }
+        Err(error) if !error.is_not_found() => Err(error),
+        _ => Ok(Ok(())),
+    }
+}
+
+/// The pod that an owner would make at a position, in a form that [`dry_run_replacement`] can send.
+pub fn replacement(owner: &Owner, position: u32) -> Value {
+    let mut replacement = owner.unmutated_pod(position);
+    let metadata = &mut replacement["metadata"];
+    // Setting this takes a right on the owner where the API server enforces that.
+    metadata["ownerReferences"][0]["blockOwnerDeletion"] = false.into();
+    if owner.direct().kind() == WorkloadKind::StatefulSet {
+        // Its own name is taken, and a conflict would not show the result.
+        metadata["name"] = Value::Null;
+    }
+    replacement
+}
+
+/// Sends a pod's replacement through admission, and returns the result. There is none if only the old pod stands in
+/// its way, by its name or its share of a quota.
+pub async fn dry_run_replacement(
+    client: &Client,
+    replacement: &Value,
+    old: Pod<'_>,
+) -> Result<Verdict<Option<Value>>, ApiError> {
+    let refused =
+        |reason: &str| Err(format!("pod {} stays, because its replacement would be refused: {reason}", old.name()));
+    Ok(match client.at(POD, old.namespace()).dry_run().create(replacement).await {
+        Ok(admitted) => Ok(Some(admitted)),
+        // The name is checked last of all.
+        Err(error) if error.reason == "AlreadyExists" || quota::is_cleared_by(old, &error.message) => Ok(None),
+        // Without the made-up name that it starts with, the reason reads the same each time.
+        Err(error) if error.is_refusal() => match error.message.split_once("\" is ") {
+            Some((start, reason)) if start.starts_with("pods \"") || start.starts_with("Pod \"") => refused(reason),
+            _ => refused(&error.message),
+        },
+        Err(error) => return Err(error),
+    })
+}

@@ -1,0 +1,51 @@
+//! Removes the groups that podsmith made, unless a pod still needs them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use podsmith_api::cluster::resources::POD;
+use podsmith_api::{Cached, Object, Pod};
+use podsmith_control::{ApiError, Client};
+use serde_json::Value;
+
+use crate::backend::{self, Backend};
+use crate::cache::{Group, MADE_BY_PODSMITH, Stage};
+
+/// Returns a line for each group. Every backend is looked at, since the config may have had other schedulers before.
+pub async fn remove_groups(client: &Client, dry_run: bool) -> Result<Vec<String>, ApiError> {
+    let by_resource: BTreeMap<_, _> = backend::ALL.iter().map(|it| (it.groups().erased().resource, *it)).collect();
+    let mut lines = Vec::new();
+    for (resource, backend) in by_resource {
+        let read = |json: Value| Some((Object::new(&json).namespace().to_owned(), Group::read(json)?));
+        let mut groups = match client.at(resource, "").list(MADE_BY_PODSMITH, read).await {
+            Err(error) if error.is_not_found() => continue,
+            Err(error) if error.is_forbidden() => {
+                lines.push(format!("leave any {resource}, for lack of the right to list them"));
+                continue;
+            }
+            listed => listed?,
+        };
+        groups.retain(|(_, group)| group.is_ours && !group.is_deleting);
+        for neighbours in groups.chunk_by(|one, other| one.0 == other.0) {
+            let needed = groups_in_use(client, backend, &neighbours[0].0).await?;
+            for (namespace, Group { name, uid, .. }) in neighbours {
+                if needed.contains(&**name) {
+                    lines.push(format!("leave the PodGroup {namespace}/{name}, which its unfinished pods need"));
+                    continue;
+                }
+                if !dry_run {
+                    client.at(resource, namespace).delete(name, uid).await?;
+                }
+                lines.push(format!("remove the PodGroup {namespace}/{name}"));
+            }
+        }
+    }
+    Ok(lines)
+}
+
+async fn groups_in_use(client: &Client, backend: &dyn Backend, namespace: &str) -> Result<BTreeSet<String>, ApiError> {
+    let group = |json: Value| {
+        let pod = Pod::new(&json);
+        pod.get(&backend.group_key()).filter(|_| !Stage::of(pod).has_ended()).map(str::to_owned)
+    };
+    Ok(client.at(POD, namespace).list("", group).await?.into_iter().collect())
+}
