@@ -27,6 +27,11 @@ impl Authority {
         self.0.pem()
     }
 
+    /// The CA's key, as PEM.
+    pub fn key(&self) -> String {
+        self.0.key().serialize_pem()
+    }
+
     /// Issues a certificate for a host name or an address.
     pub fn issue(&self, host: &str) -> Issued {
         let key = KeyPair::generate().expect("make a key");
