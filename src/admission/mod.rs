@@ -20,6 +20,7 @@ pub(crate) use chain::Link;
 use plugins::{Pass, Subject};
 pub(crate) use shape::check_shape;
 pub use verdict::{Outcome, Step, Verdict};
+pub(crate) use workload::stale_copies;
 
 /// What the chain is asked, apart from the object.
 #[non_exhaustive]

@@ -1,7 +1,6 @@
 //! Finds podsmith's gates, finalizers and status marks across a cluster, with the user's rights.
 
 use anyhow::Context as _;
-use podsmith_api::cluster::sources::WORKLOADS;
 use podsmith_control::{ApiError, Client, Context};
 
 use super::live::Live;
@@ -10,12 +9,11 @@ use crate::config::Configured;
 
 /// What is still there where its plugin no longer enforces, with the plugin's name.
 pub async fn stranded(live: &Live, context: &Context) -> anyhow::Result<Vec<(&'static str, Leftover)>> {
-    let cached = context.cached();
+    let workloads = context.workloads();
     let mut stranded = Vec::new();
     for plugin in &live.chain.config().plugins {
         let mut found = gates_and_finalizers(plugin, &live.client).await.context("cannot list gates and finalizers")?;
-        let workloads = cached.iter().flat_map(|change| WORKLOADS.iter().filter_map(|it| change.of(it)[1].clone()));
-        found.extend(workloads.filter_map(|workload| release::status_marks(&plugin.interest.status_keys, &workload)));
+        found.extend(workloads.iter().filter_map(|it| release::status_marks(&plugin.interest.status_keys, it)));
         for leftover in found {
             if !context.read(|cluster| release::is_served(plugin, &leftover.namespace, cluster)).await? {
                 stranded.push((plugin.name, leftover));

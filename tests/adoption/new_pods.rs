@@ -1,6 +1,6 @@
 //! Every new pod gets what its workload asks for, whenever the workload was made.
 
-use podsmith_testbed::manifest::workload;
+use podsmith_testbed::manifest::{pod, workload};
 use podsmith_testbed::{eventually, name};
 use serde_json::json;
 
@@ -91,4 +91,23 @@ fn undo_takes_a_label_back_from_the_pods_although_it_stays_on_the_deployment() {
     shop.kubectl(&["rollout", "undo", "deployment/web"], "").success();
     eventually("it is undone", || classes(&shop, "web") == ["none"]);
     assert!(replace_a_pod(&shop, "web")["spec"]["runtimeClassName"].is_null());
+}
+
+#[test]
+fn status_names_a_copy_whose_label_was_removed_while_podsmith_was_away() {
+    let shop = shared().namespace_with_labels("stale", &[(LABEL, "true")]);
+    let _kubelet = shop.kubelet(|_| true);
+    shop.create(&replicated("Deployment", "web", 1, "", SANDBOXED, ""));
+    wait_until_ready(&shop, 1);
+    set_adopted(&shop, false);
+    eventually("podsmith is not called", || {
+        shop.dry_run(&pod("probe", SANDBOXED))["spec"]["runtimeClassName"].is_null()
+    });
+    shop.kubectl(&["label", "deployment/web", "podsmith.dev/executor-"], "").success();
+    adopt(&shop);
+
+    let note = format!("Deployment web in {}: its pods get podsmith.dev/executor=sandbox", shop.name());
+    assert_says(&findings(shared(), "notes").concat(), &[&note]);
+    shop.kubectl(&["rollout", "restart", "deployment/web"], "").success();
+    eventually("the copy is gone", || classes(&shop, "web") == ["none"]);
 }

@@ -61,6 +61,23 @@ fn a_claim_waits_while_podsmith_is_down_and_others_do_not() {
 }
 
 #[test]
+fn an_edit_is_checked_for_more_claims_than_it_may_read() {
+    let shop = shared().namespace_with_labels("many", &[(LABEL, "true")]);
+    let claim = "{storageClassName: standard, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}";
+    // With no kubelet, only the first pod and its claim are made.
+    let spec = format!(
+        "spec: {{podManagementPolicy: OrderedReady, volumeClaimTemplates: [{{metadata: {{name: data}}, spec: {claim}}}]}}"
+    );
+    shop.create(&replicated("StatefulSet", "db", 600, "", &spec, ""));
+    let edit = |spec| {
+        let list = format!("[{{name: a, ordinals: ['1-599'], {}}}]", data_claim(spec));
+        shop.try_patch("StatefulSet", "db", &json!({"metadata": {"annotations": {LIST: list}}}))
+    };
+    assert_says(&edit("{storageClassName: fast}").unwrap_err().message, &["its storageClassName is \"standard\""]);
+    edit("{resources: {requests: {storage: 2Gi}}}").unwrap();
+}
+
+#[test]
 fn an_edit_that_a_claim_cannot_follow_is_refused_whole() {
     let shop = shared().namespace("moving");
     let _kubelet = shop.kubelet(|_| true);

@@ -94,9 +94,9 @@ fn a_bound_claim_grows_and_is_never_shrunk_or_deleted() {
     web.wait_for_status("Current");
     assert_eq!(uids(&web.all()), uids(&before));
 
-    web.edit(&format!("[{{name: a, {}}}]", sized("15Gi")));
-    web.wait_for_event("ClaimCannotFollow", "it has 20Gi, and is never shrunk to 15Gi");
-    web.wait_for_status("Blocked");
+    let smaller = json!({"metadata": {"annotations": {LIST: format!("[{{name: a, {}}}]", sized("15Gi"))}}});
+    let refusal = web.try_patch("StatefulSet", "web", &smaller).unwrap_err();
+    assert!(refusal.message.contains("it has 20Gi, and is never shrunk to 15Gi"), "{refusal}");
 
     let wal = "{metadata: {name: wal}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
     web.edit(&format!("[{{name: a, volumeClaimTemplates: [{wal}]}}]"));
@@ -124,7 +124,11 @@ fn an_instance_whose_claim_cannot_follow_gets_an_event_and_no_restart() {
     let entry = |(ordinal, claims, _): &(u32, String, _)| {
         format!("- {{name: t{ordinal}, ordinals: [{ordinal}], image: 'app:2', {claims}}}\n")
     };
-    web.edit(&(rows.iter().map(entry).collect::<String>() + "- {name: free, image: 'app:2'}"));
+    // An edit would be refused, but a new StatefulSet may find such claims.
+    let list = rows.iter().map(entry).collect::<String>() + "- {name: free, image: 'app:2'}";
+    web.kubectl(&["delete", "statefulset/web", "--cascade=orphan"], "").success();
+    let warnings = web.try_create(&claiming(5, &list, "fixed")).unwrap().warnings;
+    assert_eq!(warnings.iter().filter(|warning| warning.contains("cannot follow")).count(), 4, "{warnings:#?}");
 
     for (ordinal, _, reason) in rows {
         let claim = format!("my-data-web-{ordinal}");

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use podsmith_api::cluster::resources::MUTATING_WEBHOOK_CONFIGURATION;
+use podsmith_api::cluster::sources::WORKLOADS;
 use podsmith_api::cluster::{Chain, View};
-use podsmith_api::{Cluster, Error, Miss, Result};
+use podsmith_api::{Cluster, Error, Miss, Result, Workload};
 use tokio::sync::{broadcast, watch};
 
 use crate::{ApiError, Change, Client, Event, Panics, Subject};
@@ -91,6 +92,12 @@ impl Context {
     /// Every cached object, as a change with no `old`.
     pub fn cached(&self) -> Vec<Change> {
         self.host.replay()
+    }
+
+    /// Every cached workload.
+    pub fn workloads(&self) -> Vec<Arc<Workload>> {
+        let workload = |change: &Change| WORKLOADS.iter().find_map(|source| change.of(source)[1].take());
+        self.host.replay().iter().filter_map(workload).collect()
     }
 
     /// For writes, and for reads that no cache covers.

@@ -37,6 +37,14 @@ pub(in crate::admission) fn is_copied(key: &Key, workload: &Workload) -> bool {
     key.reach == Reach::Copied || (key.reach == Reach::Owner && workload.kind() == WorkloadKind::DaemonSet)
 }
 
+/// The copies in a workload's template that differ from what the workload states: after `kubectl rollout undo`, or after
+/// an edit that podsmith did not enforce.
+pub(crate) fn stale_copies<'w>(chain: &Chain, workload: &'w Workload) -> Vec<(Key, &'w str)> {
+    let is_enforced = |key: &Key| chain.keys.iter().any(|known| known.enforced && known.key == *key);
+    let copies = Copies::of(workload.template(), &chain.keys);
+    copies.iter().filter(|(key, copy)| is_enforced(key) && stated(workload, key) != Some(copy)).collect()
+}
+
 /// A key as it stands outside the pod template.
 pub(super) fn stated<'w>(workload: &'w Workload, key: &Key) -> Option<&'w str> {
     holders(workload).skip(1).find_map(|(_, holder)| holder.get(key))

@@ -10,6 +10,7 @@ use podsmith_api::{Call, Patch, Path, Result, Workload, WorkloadKind, path};
 use serde_json::Value;
 
 pub(super) use marks::is_copied;
+pub(crate) use marks::stale_copies;
 
 use super::plugins::Pass;
 use super::verdict::CORE;

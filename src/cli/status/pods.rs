@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use podsmith_api::Object;
 use podsmith_api::cluster::sources::Namespace;
+use podsmith_api::{Object, Workload};
 use podsmith_control::{Context, Finding, UpdateKind};
 
+use crate::admission::stale_copies;
 use crate::cli::live::Live;
 use crate::cli::outdated::{Inspector, Outdated};
 
@@ -18,6 +19,16 @@ pub async fn out_of_date(live: &Live, context: &Context, namespaces: &[Namespace
                 checked += pods;
                 findings.extend(outdated.iter().flat_map(|outdated| describe(&namespace.name, outdated)));
             }
+        }
+    }
+    let is_covered = |workload: &Workload| namespaces.iter().any(|namespace| namespace.name == workload.namespace());
+    for workload in context.workloads().iter().filter(|workload| !workload.has_parent()) {
+        for (key, copy) in stale_copies(&live.chain, workload).into_iter().filter(|_| is_covered(workload)) {
+            findings.push(Finding::Note(format!(
+                "{workload} in {}: its pods get {}={copy}, which it no longer states; kubectl rollout restart ends that",
+                workload.namespace(),
+                key.name
+            )));
         }
     }
     findings.push(Finding::Note(format!("{checked} checked in {} namespaces", namespaces.len())));

@@ -10,7 +10,6 @@ use anstream::eprintln;
 use anyhow::Context as _;
 use clap::Args;
 use podsmith_api::Object;
-use podsmith_api::cluster::sources::WORKLOADS;
 use podsmith_api::keys::MUTATED_BY;
 use podsmith_control::Context;
 
@@ -78,10 +77,8 @@ impl Uninstall {
 
 fn asking_workloads(live: &Live, context: &Context) -> Dependants {
     let mut dependants = Dependants::new();
-    let cached = context.cached();
-    let workloads = cached.iter().flat_map(|change| WORKLOADS.iter().filter_map(|source| change.of(source)[1].clone()));
-    for workload in workloads.filter(|workload| !workload.has_parent()) {
-        for link in live.chain.links().filter(|link| link.enforces() && link.is_asked_by_workload(&workload)) {
+    for workload in context.workloads().iter().filter(|workload| !workload.has_parent()) {
+        for link in live.chain.links().filter(|link| link.enforces() && link.is_asked_by_workload(workload)) {
             let title = format!("{} {}/{}", workload.kind(), workload.namespace(), workload.name());
             dependants.entry(link.name).or_default().insert(title);
         }

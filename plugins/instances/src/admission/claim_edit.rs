@@ -73,13 +73,13 @@ impl<'a> Version<'a> {
 }
 
 /// What the stored list could not have either is not this edit's mistake, and is left to the controller to report.
-pub fn check_claims(new: Version<'_>, old: Version<'_>, cluster: Cluster<'_>) -> Result<Vec<Refusal>> {
+pub fn check_claims(new: Version<'_>, old: Option<Version<'_>>, cluster: Cluster<'_>) -> Result<Vec<Refusal>> {
     let (mut refusals, mut reads) = (Vec::new(), 0);
     for ordinal in new.ordinals() {
         let Some(template) = new.template_at(ordinal) else { continue };
         for wanted in template.entries(PodField::Claims) {
             let short_name = text(&wanted["metadata"]["name"]);
-            let before = old.override_at(ordinal, short_name);
+            let before = old.and_then(|old| old.override_at(ordinal, short_name));
             if before.is_some_and(|before| before["spec"] == wanted["spec"]) {
                 continue;
             }
@@ -87,7 +87,7 @@ pub fn check_claims(new: Version<'_>, old: Version<'_>, cluster: Cluster<'_>) ->
             reads += 1;
             let claim = match reads <= MOST_READS {
                 true => cluster.fresh(&CLAIMS, new.set.namespace(), &name)?.map(|claim| claim.json()),
-                false => old.declared(ordinal, short_name),
+                false => old.and_then(|old| old.declared(ordinal, short_name)),
             };
             // One that is being deleted is made again from the new list.
             let Some(claim) = claim.filter(|claim| !Object::new(claim).is_deleting()) else { continue };

@@ -17,7 +17,7 @@ pub fn check_workload(plugin: &Instances, request: &WorkloadRequest<'_>, reply: 
     if let Some(text) = request.intent(&INSTANCES) {
         let found = match plugin.lists.get(text) {
             Ok(list) => match check_list(plugin, &list, request, reply) {
-                mistakes if mistakes.is_empty() => check_edit(plugin, &list, request)?,
+                mistakes if mistakes.is_empty() => check_edit(plugin, &list, request, reply)?,
                 mistakes => mistakes,
             },
             Err(Error::Refused(mistakes)) => mistakes,
@@ -30,11 +30,24 @@ pub fn check_workload(plugin: &Instances, request: &WorkloadRequest<'_>, reply: 
     Error::unless_empty(refusals)
 }
 
-fn check_edit(plugin: &Instances, list: &List, request: &WorkloadRequest<'_>) -> Result<Vec<Refusal>> {
-    let has_claims = list.templates.iter().any(|template| template.get(PodField::Claims).is_some());
-    let Some(old) = request.old.filter(|_| has_claims) else { return Ok(Vec::new()) };
-    let old_list = list_text(old).and_then(|text| plugin.lists.get(text).ok()).unwrap_or_default();
-    check_claims(Version { set: request.workload, list }, Version { set: old, list: &old_list }, request.call.cluster)
+fn check_edit(
+    plugin: &Instances,
+    list: &List,
+    request: &WorkloadRequest<'_>,
+    reply: &mut Reply,
+) -> Result<Vec<Refusal>> {
+    if list.templates.iter().all(|template| template.get(PodField::Claims).is_none()) {
+        return Ok(Vec::new());
+    }
+    let old_list = request.old.and_then(list_text).and_then(|text| plugin.lists.get(text).ok()).unwrap_or_default();
+    let old = request.old.map(|set| Version { set, list: &old_list });
+    let refusals = check_claims(Version { set: request.workload, list }, old, request.call.cluster)?;
+    if old.is_some() {
+        return Ok(refusals);
+    }
+    // Refusing a new StatefulSet for the claims that it finds would stop a restore from a backup.
+    refusals.iter().for_each(|refusal| reply.warn(format!("{}: {}", INSTANCES.name, refusal.problem)));
+    Ok(Vec::new())
 }
 
 fn check_keys(workload: &Workload) -> Vec<Refusal> {
