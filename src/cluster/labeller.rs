@@ -12,7 +12,7 @@ use futures::stream::{self, BoxStream};
 use podsmith_api::cluster::sources::{NAMESPACES, WORKLOADS};
 use podsmith_api::keys::MANAGED;
 use podsmith_api::{Cached, Workload};
-use podsmith_control::{Change, Context, Error};
+use podsmith_control::{Change, Context, Error, contain};
 use serde_json::json;
 use tokio::sync::broadcast::{self, error::RecvError};
 
@@ -32,8 +32,10 @@ pub async fn run(chain: Arc<Chain>, context: Context, changes: broadcast::Receiv
         stream::iter(unlabelled(&context, namespace)).flat_map(listed)
     });
     let concerned = stream::select(stream::select_all(everywhere), entered).filter_map(|event| {
-        let workload = if let Event::Present(json) = event { Workload::read(json) } else { None };
-        ready(workload.filter(|workload| chain.concerns(workload) && !workload.object().is_deleting()))
+        let Event::Present(json) = event else { return ready(None) };
+        let read =
+            || Workload::read(json).filter(|workload| chain.concerns(workload) && !workload.object().is_deleting());
+        ready(contain(read).flatten())
     });
     concerned.for_each_concurrent(AT_ONCE, |workload| label_patiently(workload, &context)).await;
 }

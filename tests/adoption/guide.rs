@@ -1,6 +1,6 @@
 //! "Adopting it in a busy cluster" in docs/installing.md, in and out again.
 
-use podsmith_testbed::{Namespace, Options, Replicas, eventually, k8s_minor, name, read, yaml};
+use podsmith_testbed::{Namespace, Options, Replicas, eventually, items, k8s_minor, name, read, yaml};
 use serde_json::{Value, json};
 
 use crate::bed::*;
@@ -120,6 +120,22 @@ fn no_pod_or_claim_changes_before_sync_or_on_the_way_out() {
     wait_for_statuses(&shop, "Current");
     wait_until_all_is_well(&cluster);
     assert_eq!(command(&cluster, &["sync"]).success(), "");
+    let report = yaml(&command(&cluster, &["status", "--output=json"]).success());
+    let sections: Vec<_> = items(&report["sections"]).iter().filter_map(|section| section["name"].as_str()).collect();
+    for section in ["Server", "Registration", "Enforcement", "Certificate", "Config", "instances", "Leftovers", "Pods"]
+    {
+        assert!(sections.contains(&section), "{section} is not in {sections:?}");
+    }
+
+    // An edit of the config waits for sync too.
+    config["plugins"]["runtime-class"]["executors"]["sandbox"]["runtimeClassName"] = "kata".into();
+    survivor.set_config(&config.to_string());
+    eventually("status lists the pods", || {
+        apps(findings(&cluster, "problems").iter().map(String::as_str)) == "web web"
+    });
+    assert_eq!(classes(&shop, "web"), ["gvisor"; 2]);
+    command(&cluster, &["sync", "-n", "shop", "deployment/web"]).success();
+    assert_eq!(classes(&shop, "web"), ["kata"; 2]);
 
     // Pods that are replaced while the namespace is out wait for sync once more.
     set_adopted(&shop, false);

@@ -3,8 +3,8 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use podsmith_testbed::{
-    Authority, Broker, ControlPlane, Options, PODSMITH_NAMESPACE, Podsmith, Proxy, documents, eventually, items, name,
-    read,
+    Api, Authority, Broker, ControlPlane, Options, PODSMITH_NAMESPACE, Podsmith, Proxy, documents, eventually, items,
+    name, read, yaml,
 };
 use serde_json::{Value, json};
 
@@ -54,6 +54,16 @@ fn add_certificates(stored: &mut [Value], authority: &Authority) {
     }
 }
 
+/// The claims' records, less what a later podsmith adds: how long each binding is valid, for which it asks the broker.
+fn records(home: &Api) -> Vec<Value> {
+    let read = |config_map: &Value| {
+        let mut record = yaml(config_map["data"]["record.json"].as_str().expect("a record"));
+        record["binding"].as_object_mut().map(|binding| binding.remove("validity"));
+        record
+    };
+    home.list("ConfigMap", "podsmith.dev/record").iter().map(read).collect()
+}
+
 /// An older Kubernetes writes a StatefulSet's revision otherwise, and would itself roll the restored one.
 #[test]
 fn what_a2d1b85_stored_opens_with_no_rollout_eviction_or_provision_since_1_34() {
@@ -74,7 +84,7 @@ fn what_a2d1b85_stored_opens_with_no_rollout_eviction_or_provision_since_1_34() 
         let templates = ["Deployment", "ReplicaSet", "StatefulSet"].iter().flat_map(|kind| shop.list(kind, ""));
         let templates: Vec<_> = templates.map(|mut workload| workload["spec"].take()).collect();
         let kinds = ["ConfigMap", "Secret", "ControllerRevision", GROUP].map(|kind| shop.list(kind, ""));
-        json!([templates, kinds, home.list("ConfigMap", "podsmith.dev/record"), home.get("Secret", "podsmith-certs")])
+        json!([templates, kinds, records(&home), home.get("Secret", "podsmith-certs")])
     };
     let (pods_and_claims, before) = (Snapshot::of(&shop), untouched());
 

@@ -118,7 +118,9 @@ fn the_right_to_the_registration_is_limited_to_its_name_and_the_emergency_comman
 
     let manual = read("docs/operating.md");
     let emergency = manual.lines().find(|line| line.starts_with("kubectl delete")).expect("the emergency command");
-    assert!(read("manifests/chart/templates/NOTES.txt").contains(emergency));
+    for command in manual.lines().filter(|line| line.starts_with("kubectl delete")) {
+        assert!(read("manifests/chart/templates/NOTES.txt").contains(command), "{command}");
+    }
     cluster.delete("ClusterRoleBinding", "podsmith-registration-process");
     cluster.kubectl(&emergency.split(' ').skip(1).collect::<Vec<_>>(), "").success();
     eventually("podsmith cannot register again", || podsmith.metric("podsmith_registration_failing") == 1.0);

@@ -110,7 +110,9 @@ fn a_bound_claim_grows_and_is_never_shrunk_or_deleted() {
 #[test]
 fn an_instance_whose_claim_cannot_follow_gets_an_event_and_no_restart() {
     storage("fixed", false, 4);
-    let web = Web::running(&claiming(4, "", "fixed"));
+    // With this label from the start, the StatefulSet that is made again below has the same revision.
+    let required = "spec: {template: {metadata: {labels: {podsmith.dev/required: 'true'}}}}";
+    let web = Web::running(&with(claiming(4, "", "fixed"), required));
     bound(&web, 4);
     web.scale(5);
     let before = web.all_ready();

@@ -60,4 +60,20 @@ impl Plugin for RuntimeClass {
             None => Ok(()),
         }
     }
+
+    fn is_outdated(&self, request: &PodRequest<'_>) -> Result<bool> {
+        let (pod, call) = (request.pod, request.call);
+        let class = pod.spec()["runtimeClassName"].as_str().filter(|_| pod.get(&CLASS).is_some());
+        let Some(class) = class else { return Ok(false) };
+        let is_given_now = self.executors.choose(request, &mut Reply::default())?.is_some_and(|executor| {
+            let mut classes = executor.classes.candidates().chain(executor.allow.iter().map(String::as_str));
+            executor.classes.listed().next().is_none() || classes.any(|candidate| candidate == class)
+        });
+        if is_given_now {
+            return Ok(false);
+        }
+        // On the pod, a class that podsmith set looks just like one that its author wrote.
+        let owner = call.cluster.workload_owner(call.namespace, pod)?;
+        Ok(owner.is_some_and(|owner| owner.direct().template().spec()["runtimeClassName"].is_null()))
+    }
 }
