@@ -30,10 +30,11 @@ test: lint ## Lint, then run every test, end-to-end ones included
 test-node: ## Run the tests that need a real kubelet, in a virtual machine; needs root, Debian and QEMU
 	tests/node/run
 
-lint: ## Run rustfmt's check, shellcheck, ruff, mypy and clippy
+lint: ## Run rustfmt's check, shellcheck, ruff, mypy, the check for module cycles, and clippy
 	cargo fmt --all --check
 	scripts/lint-shell
 	scripts/lint-python
+	python3 scripts/lint_modules.py
 	cargo clippy --workspace --all-targets --all-features -- -D warnings
 	@# --all-targets leaves out the programs that `cargo test` does not run.
 	cargo clippy --workspace --all-features --test 'node_*' --bench fuse -- -D warnings

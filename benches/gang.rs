@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 const GROUP_DEADLINE: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(600);
 /// Reads that do not depend on the size: the owner and the group on a miss, and a look for strays now and then.
-const MOST_READS: usize = 25;
+const MAX_READS: usize = 25;
 
 fn main() -> ExitCode {
     let size = std::env::var("PODS").map_or(1000, |pods| pods.parse().expect("PODS is a number"));
@@ -61,7 +61,7 @@ fn measure(cluster: &ControlPlane, kind: &str, size: usize) -> bool {
     println!(
         "{kind:<12} group of {minimum} after {group_after:.0?}, {members} pods after {pods_after:.1?}, {reads} reads: {calls:?}"
     );
-    group_after <= GROUP_DEADLINE && *minimum == size && is_steady && members == size && reads <= MOST_READS
+    group_after <= GROUP_DEADLINE && *minimum == size && is_steady && members == size && reads <= MAX_READS
 }
 
 fn workload(kind: &str, size: usize) -> Value {

@@ -17,7 +17,7 @@ use podsmith_testbed::{ControlPlane, Podsmith, Protocol, eventually, memory_mib}
 use serde_json::Value;
 
 const CLASSES: [&str; 2] = ["nvidia", "wasmtime-spin-v2"];
-const MOST_GROWTH: f64 = 1.1;
+const MAX_GROWTH: f64 = 1.1;
 
 fn main() -> ExitCode {
     let minutes = std::env::var("MINUTES").map_or(10, |minutes| minutes.parse().expect("MINUTES is a number"));
@@ -87,6 +87,6 @@ fn main() -> ExitCode {
     let reloads = podsmith.metric("podsmith_config_reloads_total{result=\"success\"");
     println!("{direct:?} direct reviews, {through_api:?} through the API server, {wrong:?} wrong");
     println!("{reloads} config reloads, {} CA bundles; resident MiB by fifths: {fifths:.1?}", bundles.len());
-    let is_flat = fifths[fifths.len() - 1] <= fifths[1] * MOST_GROWTH;
+    let is_flat = fifths[fifths.len() - 1] <= fifths[1] * MAX_GROWTH;
     if wrong.into_inner() == 0 && is_flat { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

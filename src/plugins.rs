@@ -8,8 +8,8 @@ pub fn all() -> Registry {
         Entry::with_controller(podsmith_instances::Reconciler::new),
         Entry::of::<podsmith_runtime_class::RuntimeClass>(),
         Entry::with_controller(podsmith_fluid::Reconciler::new),
-        Entry::of::<podsmith_fuse_sidecar::FuseSidecar>(),
-        Entry::with_controller(podsmith_claims::Reconciler::new),
+        Entry::with_controller(podsmith_fuse_sidecar::NodePluginMonitor::new),
+        Entry::with_controller(podsmith_claims::Reconciler::new).command::<podsmith_claims::CatalogCommand>(),
         Entry::with_controller(podsmith_pod_group::Reconciler::new),
     ])
 }

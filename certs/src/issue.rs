@@ -13,7 +13,7 @@ use crate::{Error, Lifetimes, ServingCert};
 
 /// Dates count whole seconds, so anything shorter could be due as soon as it is made.
 const SHORTEST_LIFE: Duration = Duration::from_secs(3);
-const LONGEST_LIFE: Duration = Duration::from_hours(100 * 365 * 24);
+const MAX_LIFE: Duration = Duration::from_hours(100 * 365 * 24);
 /// How far a client's clock may be behind ours.
 const CLOCK_SKEW: Duration = Duration::from_hours(1);
 
@@ -77,7 +77,7 @@ impl Authority {
 }
 
 fn params(subject: &str, names: &Names, now: SystemTime, life: Duration) -> Result<CertificateParams, Error> {
-    let life = life.clamp(SHORTEST_LIFE, LONGEST_LIFE);
+    let life = life.clamp(SHORTEST_LIFE, MAX_LIFE);
     let mut params = CertificateParams::new(Vec::from_iter(names.iter().cloned()))?;
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::CommonName, subject);

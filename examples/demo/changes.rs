@@ -1,6 +1,6 @@
 //! How a pod differs from its template, in the fields that plugins touch.
 
-use podsmith_testbed::items;
+use podsmith_api::json::items;
 use serde_json::Value;
 
 pub const MUTATED_BY: &str = "podsmith.dev/mutated-by";

@@ -1,8 +1,9 @@
 //! `make run-claims`: the example in `manifests/examples/claims`, with the broker in `testbed/broker`.
 
 use anyhow::{Result, ensure};
+use podsmith_api::json::items;
 use podsmith_testbed::{
-    Broker, ControlPlane, Namespace, Options, Output, PODSMITH_NAMESPACE, Podsmith, checkout_dir, items, name, yaml,
+    Broker, ControlPlane, Namespace, Options, Output, PODSMITH_NAMESPACE, Podsmith, checkout_dir, name, yaml,
 };
 use serde_json::{Value, json};
 use std::path::Path;

@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use podsmith::admission::review::Review;
-use podsmith::offline::{Admitted, Offline};
 use podsmith_api::Quantity;
+use podsmith_engine::admission::review::Review;
+use podsmith_engine::offline::{Admitted, Offline};
 use podsmith_fuse::protocol::Request;
 use serde_json::{Value, json};
 
@@ -24,7 +24,7 @@ pub const TARGETS: [(&str, Target); 6] = [
 const CONFIG: &str = include_str!("../../manifests/examples/config.yaml");
 const CLAIMS_CONFIG: &str = include_str!("../../manifests/examples/claims/config.yaml");
 
-static EXAMPLES: LazyLock<Offline> = LazyLock::new(|| Offline::new(CONFIG, Vec::new()).expect("a good config"));
+static EXAMPLES: LazyLock<Offline> = LazyLock::new(|| podsmith::offline(CONFIG, Vec::new()).expect("a good config"));
 static TRAINING: LazyLock<Value> = LazyLock::new(|| {
     let mut workload = podsmith_yaml::strict(include_str!("../../manifests/examples/workloads/training.yaml"));
     let workload = workload.as_mut().expect("YAML");
@@ -70,20 +70,23 @@ fn quantity(input: &[u8]) -> bool {
 
 fn config(input: &[u8]) -> bool {
     let Ok(text) = podsmith_yaml::decode(input) else { return false };
-    Offline::new(&text, Vec::new()).map(|offline| check_with_pods(&offline, &TRAINING)).is_ok()
+    podsmith::offline(&text, Vec::new()).map(|offline| check_with_pods(&offline, &TRAINING)).is_ok()
 }
 
 /// Manifests, among them claims and the workloads that use them.
 fn claim(input: &[u8]) -> bool {
-    let Ok(manifests) = podsmith::manifest::parse("input", input) else { return false };
+    let Ok(manifests) = podsmith_engine::manifest::parse("input", input) else { return false };
     let objects: Vec<_> = manifests.into_iter().map(|manifest| manifest.object).collect();
-    let offline = Offline::new(&CLAIMS_CONFIG.replace("[shop]", "[default]"), objects.clone()).expect("a good config");
+    let offline =
+        podsmith::offline(&CLAIMS_CONFIG.replace("[shop]", "[default]"), objects.clone()).expect("a good config");
     for object in &objects {
         let read_back = podsmith_yaml::documents(&podsmith_yaml::to_string(object)).expect("podsmith's own YAML");
         assert_eq!(read_back[0].value.as_object().map(|map| map.len()), object.as_object().map(|map| map.len()));
         check_with_pods(&offline, object);
     }
-    objects.iter().filter(|object| podsmith_claims::check_claim(object).is_ok()).count() > 0
+    let plugins = || offline.config().plugins.iter().map(|plugin| &plugin.implementation);
+    let is_good = |object| plugins().all(|plugin| plugin.lint_manifest(podsmith_api::Object::new(object)).is_none());
+    objects.iter().filter(|object| object["kind"] == "ConfigMap" && is_good(object)).count() > 0
 }
 
 /// What a pod sends the privileged node plugin. None of its text may reach the kernel or a path unchecked.

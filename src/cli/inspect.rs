@@ -6,10 +6,12 @@ use std::process::ExitCode;
 
 use clap::{ArgGroup, Args};
 
-use super::Installation;
-use super::serve::Reachability;
-use crate::cluster::{policy, registration};
-use crate::config::{self, Registry};
+use podsmith_runtime::registration::RequiredNames;
+use podsmith_runtime::{policy, registration};
+use serde_json::json;
+
+use super::arguments::{Installation, Reachability};
+use crate::config::Registry;
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("input").required(true).args(["file", "config"])))]
@@ -24,7 +26,7 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn run(self, registry: Registry) -> anyhow::Result<ExitCode> {
+    pub fn run(self, registry: &Registry) -> anyhow::Result<ExitCode> {
         let config = self.installation.loader(registry).load(self.file.or(self.config).as_deref(), None)?;
         let mut out = stdout().lock();
         writeln!(out, "The config is valid.")?;
@@ -41,7 +43,7 @@ impl Check {
 }
 
 pub fn schema(registry: &Registry) -> anyhow::Result<ExitCode> {
-    writeln!(stdout(), "{:#}", config::schema(registry))?;
+    writeln!(stdout(), "{:#}", registry.schema())?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -57,10 +59,11 @@ pub struct Registration {
 }
 
 impl Registration {
-    pub fn run(self, registry: Registry) -> anyhow::Result<ExitCode> {
+    pub fn run(self, registry: &Registry) -> anyhow::Result<ExitCode> {
         let config = self.installation.loader(registry).load(self.config.as_deref(), None)?;
         let address = self.reachability.address(&self.installation.namespace);
-        write!(stdout(), "{}", podsmith_yaml::to_string(&registration::desired(&config, &address)))?;
+        let desired = json!(registration::desired(&config, &RequiredNames::new(), &address));
+        write!(stdout(), "{}", podsmith_yaml::to_string(&desired))?;
         if !config.manages_registration {
             for (_, object) in policy::desired(&config) {
                 write!(stdout(), "---\n{}", podsmith_yaml::to_string(&object))?;

@@ -4,8 +4,8 @@ use anyhow::Context as _;
 use podsmith_control::{ApiError, Client, Context};
 
 use super::live::Live;
-use crate::cluster::release::{self, Leftover};
-use crate::config::Configured;
+use podsmith_engine::config::Configured;
+use podsmith_runtime::release::{self, Leftover};
 
 /// What is still there where its plugin no longer enforces, with the plugin's name.
 pub async fn stranded(live: &Live, context: &Context) -> anyhow::Result<Vec<(&'static str, Leftover)>> {

@@ -1,5 +1,8 @@
 //! What the commands that work on a live cluster share.
 
+use jiff::SignedDuration;
+use podsmith_engine::config::ConfigError;
+use podsmith_runtime::ControllerRegistry;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,19 +10,21 @@ use std::time::Duration;
 use anyhow::Context as _;
 use clap::Args;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use podsmith_api::cluster::resources::{CONFIG_MAP, NAMESPACE, POD};
 use podsmith_api::cluster::sources::Namespace;
+use podsmith_api::resources::{CONFIG_MAP, NAMESPACE, POD};
 use podsmith_api::{Cached, Environment};
 use podsmith_control::{Client, Context};
 use serde_json::Value;
 
-use super::{DEFAULT_IMAGE, DEFAULT_NAMESPACE, dns_label};
-use crate::admission::Chain;
-use crate::cluster::leadership::Holder;
-use crate::cluster::live::Caches;
-use crate::config::reload::{CONFIG_MAP_NAME, LAST_GOOD_NAME};
-use crate::config::{ConfigError, Loader, Registry};
+use super::arguments::{DEFAULT_IMAGE, DEFAULT_NAMESPACE, dns_label};
+use crate::config::Registry;
+use podsmith_engine::admission::Chain;
+use podsmith_runtime::cache::Caches;
+use podsmith_runtime::config_source::{CONFIG_MAP_NAME, LAST_GOOD_NAME, parse_config_map};
+use podsmith_runtime::leader::{Holder, LeaderStatus};
 
+/// Twice the Lease's duration, which leaves room for this machine's clock to be off.
+pub const MAX_SILENCE: SignedDuration = SignedDuration::from_secs(30);
 const SYNC_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Which cluster, by the usual kubeconfig rules.
@@ -51,31 +56,32 @@ pub struct Live {
     pub client: Client,
     pub namespace: String,
     pub chain: Arc<Chain>,
+    pub controllers: ControllerRegistry,
     pub leader: Holder,
     /// What is wrong with the ConfigMap, if the config in use is an earlier one.
     pub bad_edit: Option<ConfigError>,
 }
 
 impl Connection {
-    pub async fn open(self, registry: Registry) -> anyhow::Result<Live> {
+    pub async fn open(self, registry: &Registry) -> anyhow::Result<Live> {
         self.access.open(self.namespace, registry).await
     }
 }
 
 impl Access {
     /// `namespace` is the one in which podsmith is installed.
-    pub async fn open(self, namespace: String, registry: Registry) -> anyhow::Result<Live> {
+    pub async fn open(self, namespace: String, registry: &Registry) -> anyhow::Result<Live> {
         let client = Client::new(self.kube().await.context("cannot tell which cluster to use; give --kubeconfig")?)?;
         let leader = Holder::read(&client, &namespace).await.context("cannot read podsmith's Lease")?;
         let image = match &leader {
-            Holder::Replica { report, .. } if !report.image.is_empty() => &report.image,
+            Holder::Replica { status, .. } if !status.image.is_empty() => &status.image,
             _ => DEFAULT_IMAGE,
         };
-        let loader = Loader::new(registry, Environment::new(&namespace, image));
+        let loader = registry.loader(Environment::new(&namespace, image));
 
         let read = async |name| {
             let config_map = client.at(CONFIG_MAP, &namespace).get(name).await.context("cannot read the config")?;
-            anyhow::Ok(config_map.map(|config_map| loader.parse_config_map(&config_map, None)))
+            anyhow::Ok(config_map.map(|config_map| parse_config_map(&loader, &config_map, None)))
         };
         let edited = read(CONFIG_MAP_NAME).await?;
         let bad_edit = edited.as_ref().and_then(|edited| edited.as_ref().err().cloned());
@@ -84,7 +90,14 @@ impl Access {
             Some(config) => config,
             None => loader.load(self.config.as_deref(), None)?,
         };
-        Ok(Live { chain: Arc::new(Chain::new(Arc::new(config))), client, namespace, leader, bad_edit })
+        Ok(Live {
+            controllers: registry.controllers(),
+            chain: Arc::new(Chain::new(Arc::new(config))),
+            client,
+            namespace,
+            leader,
+            bad_edit,
+        })
     }
 
     async fn kube(&self) -> anyhow::Result<kube::Config> {
@@ -98,6 +111,14 @@ impl Access {
 }
 
 impl Live {
+    /// What the leader reports, if there is one.
+    pub fn leader_status(&self) -> Option<&LeaderStatus> {
+        match &self.leader {
+            Holder::Replica { status, silent_for, .. } if *silent_for < MAX_SILENCE => Some(status),
+            _ => None,
+        }
+    }
+
     /// Fills the same caches as the server has.
     pub async fn context(&self) -> anyhow::Result<Context> {
         let (caches, _) = Caches::new(self.client.clone());

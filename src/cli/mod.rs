@@ -1,13 +1,13 @@
 //! The command line. Results go to standard output, and messages to standard error.
 
-mod catalog;
+mod arguments;
 mod inspect;
 mod leftovers;
 mod live;
 mod logging;
 mod mutate;
-mod node_plugin;
 mod outdated;
+mod plugin_command;
 mod serve;
 mod status;
 mod sync;
@@ -18,15 +18,10 @@ use std::process::ExitCode;
 
 use anstream::eprintln;
 use anstyle::{AnsiColor, Style};
-use clap::{Args, CommandFactory, Parser, Subcommand};
-use podsmith_api::{Environment, names};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::config::{Loader, Registry};
-
-/// Where podsmith is installed unless told otherwise.
-pub const DEFAULT_NAMESPACE: &str = "podsmith-system";
-/// podsmith's own image, unless told otherwise.
-pub const DEFAULT_IMAGE: &str = concat!("podsmith/podsmith:", env!("CARGO_PKG_VERSION"));
+use crate::config::Registry;
+pub use arguments::{DEFAULT_IMAGE, DEFAULT_NAMESPACE};
 
 const ERROR: Style = AnsiColor::Red.on_default().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
@@ -58,8 +53,6 @@ enum Command {
     Sync(sync::Sync),
     /// List what depends on podsmith, and remove its registration and whatever no running pod needs
     Uninstall(uninstall::Uninstall),
-    /// List the services and plans that claims may order; exits with 1 when a broker gives no catalog
-    Catalog(catalog::Catalog),
     /// Print a shell's completion script
     Completions {
         /// The shell
@@ -67,39 +60,10 @@ enum Command {
     },
 }
 
-/// Where podsmith is installed.
-#[derive(Args)]
-struct Installation {
-    /// podsmith's own namespace, in which it never acts
-    #[arg(long, value_name = "NS", default_value = DEFAULT_NAMESPACE, value_parser = dns_label)]
-    namespace: String,
-    /// podsmith's own image, for plugins that add it to pods
-    #[arg(long, env = "PODSMITH_IMAGE", default_value = DEFAULT_IMAGE)]
-    image: String,
-}
-
-impl Installation {
-    fn loader(&self, registry: Registry) -> Loader {
-        Loader::new(registry, Environment::new(&self.namespace, &self.image))
-    }
-}
-
 /// Runs the command that the process was given, with these plugins.
 pub fn main(registry: Registry) -> ExitCode {
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
-    let result = match Cli::parse().command {
-        Command::Serve(serve) => serve.run(registry),
-        Command::Mutate(mutate) => mutate.run(registry),
-        Command::Check(check) => check.run(registry),
-        Command::Schema => inspect::schema(&registry),
-        Command::Registration(registration) => registration.run(registry),
-        Command::Status(status) => block_on(status.run(registry)),
-        Command::Sync(sync) => block_on(sync.run(registry)),
-        Command::Uninstall(uninstall) => block_on(uninstall.run(registry)),
-        Command::Catalog(catalog) => block_on(catalog.run(registry)),
-        Command::Completions { shell } => completions(shell),
-    };
-    result.unwrap_or_else(|error| {
+    run(&registry).unwrap_or_else(|error| {
         // The reader of a pipe, such as `head`, has seen enough.
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
@@ -109,22 +73,38 @@ pub fn main(registry: Registry) -> ExitCode {
     })
 }
 
-/// The whole command line, for completions and the reference.
-pub fn command() -> clap::Command {
-    Cli::command()
+/// The whole command line, with the plugins' commands.
+pub fn command(registry: &Registry) -> clap::Command {
+    Cli::command().subcommands(registry.commands().map(plugin_command::arguments))
+}
+
+fn run(registry: &Registry) -> anyhow::Result<ExitCode> {
+    let matches = command(registry).get_matches();
+    if let Some((name, arguments)) = matches.subcommand()
+        && let Some(command) = registry.commands().find(|command| command.name == name)
+    {
+        return block_on(plugin_command::run(command, arguments, registry));
+    }
+    match Cli::from_arg_matches(&matches)?.command {
+        Command::Serve(serve) => serve.run(registry),
+        Command::Mutate(mutate) => mutate.run(registry),
+        Command::Check(check) => check.run(registry),
+        Command::Schema => inspect::schema(registry),
+        Command::Registration(registration) => registration.run(registry),
+        Command::Status(status) => block_on(status.run(registry)),
+        Command::Sync(sync) => block_on(sync.run(registry)),
+        Command::Uninstall(uninstall) => block_on(uninstall.run(registry)),
+        Command::Completions { shell } => completions(shell, registry),
+    }
 }
 
 fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
 }
 
-fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+fn completions(shell: clap_complete::Shell, registry: &Registry) -> anyhow::Result<ExitCode> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut command(), "podsmith", &mut script);
+    clap_complete::generate(shell, &mut command(registry), "podsmith", &mut script);
     std::io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn dns_label(name: &str) -> Result<String, &'static str> {
-    names::is_dns_label(name).then(|| name.to_owned()).ok_or("use at most 63 lower-case letters, digits and '-'")
 }

@@ -9,7 +9,7 @@ use podsmith_control::{Context, Controller, SyncPlan};
 use serde_json::Value;
 
 use super::live::Live;
-use crate::admission::{Admission, Outcome, Request};
+use podsmith_engine::admission::{Admission, Outcome, Request};
 
 /// What is out of date in one workload, or in one pod that has none.
 #[derive(Default)]
@@ -120,16 +120,16 @@ impl<'a> Inspector<'a> {
         request.dry_run = true;
         let mut admission = Admission::new(chain, request, pod.clone()).skipping(skipped);
         let end = self.context.read(|cluster| admission.advance(cluster)).await;
-        let (_, verdict) = admission.finish(end);
+        let (_, decision) = admission.finish(end);
         let outdating = self.context.read(|cluster| chain.outdating(Pod::new(pod), cluster)).await?;
 
-        let mut differences = Differences { refusal: verdict.refusals.first().cloned(), ..Differences::default() };
-        for link in chain.links() {
-            let outcome = verdict.steps.iter().find(|step| step.plugin == link.name).map(|step| step.outcome);
+        let mut differences = Differences { refusal: decision.refusals.first().cloned(), ..Differences::default() };
+        for plugin in chain.plugins() {
+            let outcome = decision.steps.iter().find(|step| step.plugin == plugin.name).map(|step| step.outcome);
             if matches!(outcome, Some(Outcome::Patched | Outcome::Audited))
-                || outdating.iter().any(|other| other.name == link.name)
+                || outdating.iter().any(|other| other.name == plugin.name)
             {
-                if link.enforces() { &mut differences.lacks } else { &mut differences.audited }.push(link.name);
+                if plugin.enforces() { &mut differences.lacks } else { &mut differences.audited }.push(plugin.name);
             }
         }
         Ok(differences)
@@ -137,11 +137,11 @@ impl<'a> Inspector<'a> {
 
     async fn plans(&self, workload: Option<&Arc<Workload>>) -> anyhow::Result<Vec<PluginPlan>> {
         let mut plans = Vec::new();
-        for link in self.live.chain.links() {
-            let Some((workload, make)) = workload.zip(link.controller.as_ref()) else { continue };
-            let (controller, enforces) = (make(), link.enforces());
+        for plugin in self.live.chain.plugins() {
+            let Some((workload, controller)) = workload.zip(self.live.controllers.create(plugin)) else { continue };
+            let enforces = plugin.enforces();
             let plan = controller.plan_sync(workload, if enforces { self.context } else { &self.as_enforced }).await?;
-            plans.extend(plan.map(|plan| PluginPlan { plugin: link.name, enforces, controller, plan }));
+            plans.extend(plan.map(|plan| PluginPlan { plugin: plugin.name, enforces, controller, plan }));
         }
         Ok(plans)
     }

@@ -1,5 +1,9 @@
 //! `podsmith serve`
 
+use podsmith_engine::config::ConfigError;
+use podsmith_engine::manifest;
+use podsmith_engine::offline::Files;
+use podsmith_runtime::{Certificates, ClusterMode, Options};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -11,12 +15,10 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use podsmith_certs::Lifetimes;
 use tokio_util::sync::CancellationToken;
 
+use super::arguments::{Installation, Reachability, duration};
 use super::logging::Logging;
-use super::{Installation, dns_label};
-use crate::cluster::{Files, registration};
-use crate::config::{ConfigError, Registry};
-use crate::manifest;
-use crate::server::{Address, Certificates, Server, Setting, Settings};
+use crate::config::Registry;
+use crate::server::{Server, Settings};
 
 /// Long enough for the Service's endpoints to reach every API server.
 const SHUTDOWN_DELAY: Duration = Duration::from_secs(5);
@@ -51,17 +53,6 @@ pub struct Serve {
     logging: Logging,
 }
 
-/// How the API server reaches podsmith.
-#[derive(Args)]
-pub struct Reachability {
-    /// Register podsmith at this https address, and not through its Service
-    #[arg(long, value_name = "URL", value_parser = https_url)]
-    register_url: Option<http::Uri>,
-    /// The Service in podsmith's namespace whose port 443 leads to it
-    #[arg(long, value_name = "NAME", default_value = registration::NAME, value_parser = dns_label)]
-    service: String,
-}
-
 #[derive(Args)]
 #[command(next_help_heading = "TLS")]
 struct Tls {
@@ -86,7 +77,7 @@ struct Tls {
 }
 
 impl Serve {
-    pub fn run(self, registry: Registry) -> anyhow::Result<ExitCode> {
+    pub fn run(self, registry: &Registry) -> anyhow::Result<ExitCode> {
         self.logging.start()?;
         let runtime = crate::server::runtime()?;
         let exit = runtime.block_on(self.serve(registry));
@@ -94,16 +85,16 @@ impl Serve {
         exit
     }
 
-    async fn serve(self, registry: Registry) -> anyhow::Result<ExitCode> {
-        let settings = Settings {
+    async fn serve(self, registry: &Registry) -> anyhow::Result<ExitCode> {
+        let options = Options {
             loader: self.installation.loader(registry),
+            controllers: registry.controllers(),
             cluster: self.cluster().await?,
             config_file: self.config,
-            listen: self.listen,
-            ops_listen: self.ops_listen,
             certificates: self.tls.certificates(),
-            shutdown_delay: self.shutdown_delay.unwrap_or(SHUTDOWN_DELAY),
         };
+        let shutdown_delay = self.shutdown_delay.unwrap_or(SHUTDOWN_DELAY);
+        let settings = Settings { options, listen: self.listen, ops_listen: self.ops_listen, shutdown_delay };
         let (stop, hurry) = (CancellationToken::new(), CancellationToken::new());
         tokio::spawn(follow_signals(stop.clone(), hurry.clone())?);
         match Server::bind(settings).await?.run(stop, hurry).await {
@@ -116,7 +107,7 @@ impl Serve {
         }
     }
 
-    async fn cluster(&self) -> anyhow::Result<Setting> {
+    async fn cluster(&self) -> anyhow::Result<ClusterMode> {
         let in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() && self.cluster_file.is_empty();
         let address = self.reachability.address(&self.installation.namespace);
         let has_url = self.reachability.register_url.is_some();
@@ -128,17 +119,10 @@ impl Serve {
             None if has_url => bail!("--register-url needs a cluster to register in; give --kubeconfig too"),
             None => {
                 let objects = manifest::read(&self.cluster_file)?.into_iter().map(|manifest| manifest.object);
-                return Ok(Setting::Alone(Files::new(objects.collect(), "default")));
+                return Ok(ClusterMode::Offline(Files::new(objects.collect(), "default")));
             }
         };
-        Ok(Setting::Connected { kube: Box::new(kube), address })
-    }
-}
-
-impl Reachability {
-    pub fn address(&self, namespace: &str) -> Address {
-        let service = || Address::Service { namespace: namespace.to_owned(), name: self.service.clone() };
-        self.register_url.clone().map_or_else(service, Address::Url)
+        Ok(ClusterMode::Connected { kube: Box::new(kube), address })
     }
 }
 
@@ -186,17 +170,6 @@ fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
         None => text.parse().ok().or_else(|| on_port(Ipv4Addr::UNSPECIFIED, text.trim_start_matches(':'))),
     };
     address.ok_or("write a port such as 9443, or an address such as 127.0.0.1:9443 or [::]:9443")
-}
-
-fn https_url(text: &str) -> Result<http::Uri, &'static str> {
-    let is_plain =
-        |url: &http::Uri| url.scheme_str() == Some("https") && url.query().is_none() && !text.contains(['@', '#']);
-    text.parse().ok().filter(is_plain).ok_or("write https://HOST:PORT, with no user, query or fragment")
-}
-
-pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
-    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
-    parsed.or((text == "0").then_some(Duration::ZERO)).ok_or("write a duration such as 30s, 10m or 2160h")
 }
 
 fn lifetime(text: &str) -> Result<Duration, &'static str> {

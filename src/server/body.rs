@@ -12,33 +12,33 @@ use http::request::Parts;
 use http_body_util::BodyExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::room::Room;
-use super::routes::Rejection;
-use crate::admission::review::parsed_bytes;
+use super::limiter::EvictingLimiter;
+use super::rejection::Rejection;
+use podsmith_engine::admission::review::parsed_bytes;
 
 /// An object is at most 3 MiB, and an update carries two.
-const LARGEST: usize = 8 << 20;
+const MAX_BODY: usize = 8 << 20;
 /// Ten times a usual review. Up to this size, a body is never refused for the sake of others.
 const SMALL: usize = 64 << 10;
 /// What larger bodies may hold between them.
 const LARGE_TOTAL: usize = 64 << 20;
-/// What they may take once parsed. The check of a workload holds up to five such copies. A larger one goes alone.
+/// What they may take once parsed. The check of a workload holds up to five such copies. A larger body is handled alone.
 const LARGE_PARSED: u32 = 32 << 20;
-const MOST_ARRIVING: usize = 1024;
+const MAX_ARRIVING: usize = 1024;
 
 pub struct Bodies {
-    arriving: Arc<Room>,
+    arriving: Arc<EvictingLimiter>,
     large_bytes: Semaphore,
     large_parsed: Semaphore,
 }
 
 /// A large body's part of a budget, to hold until it is answered.
-pub type Share<'a> = Option<SemaphorePermit<'a>>;
+pub type BytesPermit<'a> = Option<SemaphorePermit<'a>>;
 
 impl Default for Bodies {
     fn default() -> Self {
         Self {
-            arriving: Room::new(MOST_ARRIVING),
+            arriving: EvictingLimiter::new(MAX_ARRIVING),
             large_bytes: Semaphore::new(LARGE_TOTAL),
             large_parsed: Semaphore::new(LARGE_PARSED as usize),
         }
@@ -46,8 +46,13 @@ impl Default for Bodies {
 }
 
 impl Bodies {
-    pub async fn read(&self, head: &Parts, mut body: Body, deadline: Instant) -> Result<(Bytes, Share<'_>), Rejection> {
-        let read = self.in_time(self.collect(head, &mut body), deadline).await;
+    pub async fn read(
+        &self,
+        head: &Parts,
+        mut body: Body,
+        deadline: Instant,
+    ) -> Result<(Bytes, BytesPermit<'_>), Rejection> {
+        let read = self.with_deadline(self.collect(head, &mut body), deadline).await;
         let is_still_coming = matches!(&read, Err(Rejection(status, _)) if *status != StatusCode::REQUEST_TIMEOUT);
         if is_still_coming && !head.headers.contains_key(EXPECT) {
             discard(body).await;
@@ -55,19 +60,19 @@ impl Bodies {
         read
     }
 
-    /// Large bodies take turns.
-    pub async fn turn_to_parse(&self, body: &[u8], deadline: Instant) -> Result<Share<'_>, Rejection> {
+    /// Waits until a large body fits into the memory budget for parsed bodies.
+    pub async fn parse_permit(&self, body: &[u8], deadline: Instant) -> Result<BytesPermit<'_>, Rejection> {
         if body.len() <= SMALL {
             return Ok(None);
         }
         let size = u32::try_from(parsed_bytes(body)).unwrap_or(u32::MAX).min(LARGE_PARSED);
-        let turn = tokio::time::timeout_at(deadline.into(), self.large_parsed.acquire_many(size)).await;
+        let permit = tokio::time::timeout_at(deadline.into(), self.large_parsed.acquire_many(size)).await;
         let busy = |_| Rejection(StatusCode::TOO_MANY_REQUESTS, "too many large bodies are waiting; try again".into());
-        turn.map(Result::ok).map_err(busy)
+        permit.map(Result::ok).map_err(busy)
     }
 
-    /// Only a body that keeps podsmith waiting takes a seat and a timer.
-    async fn in_time<T>(
+    /// Only a body that keeps podsmith waiting takes a permit and a timer.
+    async fn with_deadline<T>(
         &self,
         reading: impl Future<Output = Result<T, Rejection>>,
         deadline: Instant,
@@ -76,44 +81,44 @@ impl Bodies {
         if let Poll::Ready(read) = futures::poll!(&mut reading) {
             return read;
         }
-        let (seat, late) = (self.arriving.enter(), |cause| Err(Rejection(StatusCode::REQUEST_TIMEOUT, cause)));
+        let (permit, late) = (self.arriving.acquire(), |cause| Err(Rejection(StatusCode::REQUEST_TIMEOUT, cause)));
         tokio::select! {
             biased;
             read = reading => read,
-            () = seat.lost() => late(format!("the body was the slowest of {MOST_ARRIVING} that were arriving")),
+            () = permit.evicted() => late(format!("the body was the slowest of {MAX_ARRIVING} that were arriving")),
             () = tokio::time::sleep_until(deadline.into()) => late("the body did not arrive in time".into()),
         }
     }
 
-    async fn collect(&self, head: &Parts, body: &mut Body) -> Result<(Bytes, Share<'_>), Rejection> {
+    async fn collect(&self, head: &Parts, body: &mut Body) -> Result<(Bytes, BytesPermit<'_>), Rejection> {
         let stated_length = check_headers(head)?;
-        let (mut bytes, mut share) = (BytesMut::new(), None);
+        let (mut bytes, mut bytes_permit) = (BytesMut::new(), None);
         while let Some(frame) = body.frame().await {
             let broke = |error| Rejection(StatusCode::BAD_REQUEST, format!("the body broke off: {error}"));
             let Ok(chunk) = frame.map_err(broke)?.into_data() else { continue };
-            self.make_room(bytes.len() + chunk.len(), &mut share)?;
+            self.reserve(bytes.len() + chunk.len(), &mut bytes_permit)?;
             // Most reviews come in one piece, which needs no copy.
             if bytes.is_empty() && stated_length == Some(chunk.len()) {
-                return Ok((chunk, share));
+                return Ok((chunk, bytes_permit));
             }
             bytes.extend_from_slice(&chunk);
         }
-        Ok((bytes.freeze(), share))
+        Ok((bytes.freeze(), bytes_permit))
     }
 
     /// Bytes count as they arrive, so that a stated length alone reserves nothing.
-    fn make_room<'a>(&'a self, length: usize, share: &mut Share<'a>) -> Result<(), Rejection> {
+    fn reserve<'a>(&'a self, length: usize, bytes_permit: &mut BytesPermit<'a>) -> Result<(), Rejection> {
         if length <= SMALL {
             return Ok(());
         }
-        let held = share.as_ref().map_or(0, SemaphorePermit::num_permits);
-        let more = u32::try_from(length - held).ok().filter(|_| length <= LARGEST).ok_or_else(too_large)?;
+        let held = bytes_permit.as_ref().map_or(0, SemaphorePermit::num_permits);
+        let more = u32::try_from(length - held).ok().filter(|_| length <= MAX_BODY).ok_or_else(too_large)?;
         let mut more = self.large_bytes.try_acquire_many(more).map_err(|_| {
             let cause = format!("large bodies already take up their {} MiB; try again", LARGE_TOTAL >> 20);
             Rejection(StatusCode::TOO_MANY_REQUESTS, cause)
         })?;
-        share.take().into_iter().for_each(|held| more.merge(held));
-        *share = Some(more);
+        bytes_permit.take().into_iter().for_each(|held| more.merge(held));
+        *bytes_permit = Some(more);
         Ok(())
     }
 }
@@ -129,13 +134,13 @@ fn check_headers(head: &Parts) -> Result<Option<usize>, Rejection> {
         ));
     }
     match header(CONTENT_LENGTH).and_then(|length| length.parse().ok()) {
-        Some(length) if length > LARGEST => Err(too_large()),
+        Some(length) if length > MAX_BODY => Err(too_large()),
         length => Ok(length),
     }
 }
 
 fn too_large() -> Rejection {
-    Rejection(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is too large; the limit is {} MiB", LARGEST >> 20))
+    Rejection(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is too large; the limit is {} MiB", MAX_BODY >> 20))
 }
 
 /// A client that is cut off while it sends sees a broken connection, and not the reason.
@@ -151,16 +156,16 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn large_bodies_take_turns_by_what_they_cost_once_parsed_and_small_ones_never_wait() {
+    async fn large_bodies_wait_by_their_parsed_size_and_small_ones_never_wait() {
         let (bodies, later) = (Bodies::default(), Instant::now() + Duration::from_secs(3600));
-        let turn = |body: &str| bodies.turn_to_parse(body.as_bytes(), later).now_or_never().and_then(Result::ok);
+        let permit = |body: &str| bodies.parse_permit(body.as_bytes(), later).now_or_never().and_then(Result::ok);
         let dense = format!("[{}]", vec![r#"{"a":1}"#; 30_000].join(","));
         let text = format!("{:?}", "a".repeat(dense.len()));
 
-        let first = turn(&dense).expect("a turn");
-        assert!(turn(&dense).is_none());
-        assert!(turn(&text).is_some() && turn("{}").is_some());
+        let first = permit(&dense).expect("a turn");
+        assert!(permit(&dense).is_none());
+        assert!(permit(&text).is_some() && permit("{}").is_some());
         drop(first);
-        assert!(turn(&dense).is_some());
+        assert!(permit(&dense).is_some());
     }
 }

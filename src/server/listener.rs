@@ -17,13 +17,13 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-use super::Metrics;
-use super::room::{Room, Seat};
+use super::limiter::{EvictingLimiter, Permit};
+use podsmith_runtime::Metrics;
 
 /// Over HTTP/1.1, an API server opens one for each request in flight, and allows 600 of those by default.
-const MOST_CONNECTIONS: usize = 2048;
-const MOST_STREAMS: u32 = 128;
-const LONGEST_HEAD: usize = 32 << 10;
+const MAX_CONNECTIONS: usize = 2048;
+const MAX_STREAMS: u32 = 128;
+const MAX_HEAD: usize = 32 << 10;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the 90 s after which the API server closes an idle connection, so that it never reuses a dying one.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
@@ -47,21 +47,21 @@ pub async fn serve(
 ) {
     allow_more_open_files();
     let mut http = Builder::new(TokioExecutor::new());
-    http.http1().max_buf_size(LONGEST_HEAD).auto_date_header(false);
-    http.http2().max_concurrent_streams(MOST_STREAMS).auto_date_header(false);
+    http.http1().max_buf_size(MAX_HEAD).auto_date_header(false);
+    http.http2().max_concurrent_streams(MAX_STREAMS).auto_date_header(false);
     let connections =
         Arc::new(Connections { tls: tls.into(), http, router: TowerToHyperService::new(router), metrics });
-    let (room, draining) = (Room::new(MOST_CONNECTIONS), GracefulShutdown::new());
+    let (limiter, draining) = (EvictingLimiter::new(MAX_CONNECTIONS), GracefulShutdown::new());
 
-    while let Some((socket, peer)) = accepting.run_until_cancelled(accept(&listener, &room)).await {
-        let (connections, seat, drain) = (connections.clone(), room.enter(), draining.watcher());
+    while let Some((socket, peer)) = accepting.run_until_cancelled(accept(&listener, &limiter)).await {
+        let (connections, permit, drain) = (connections.clone(), limiter.acquire(), draining.watcher());
         tokio::spawn(async move {
             tokio::select! {
                 biased;
-                () = connections.serve(socket, peer, &seat, drain) => {}
-                () = seat.lost() => tracing::debug!(%peer, "closed the most idle connection, to make room"),
+                () = connections.serve(socket, peer, &permit, drain) => {}
+                () = permit.evicted() => tracing::debug!(%peer, "closed the most idle connection, to make room"),
                 // Only a request counts as use, whatever else the client sends.
-                () = seat.unused_for(IDLE_TIMEOUT) => {}
+                () = permit.unused_for(IDLE_TIMEOUT) => {}
             }
         });
     }
@@ -69,14 +69,14 @@ pub async fn serve(
     tokio::time::timeout(DRAIN_TIMEOUT, draining.shutdown()).await.ok();
 }
 
-pub(super) async fn accept(listener: &TcpListener, room: &Room) -> (TcpStream, SocketAddr) {
+pub(super) async fn accept(listener: &TcpListener, limiter: &EvictingLimiter) -> (TcpStream, SocketAddr) {
     loop {
         match listener.accept().await {
             Ok(accepted) => return accepted,
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
                 if Errno::from_io_error(&error) == Some(Errno::MFILE) {
-                    room.turn_out_one();
+                    limiter.evict_one();
                 }
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
@@ -85,7 +85,7 @@ pub(super) async fn accept(listener: &TcpListener, room: &Room) -> (TcpStream, S
 }
 
 impl Connections {
-    async fn serve(&self, socket: TcpStream, peer: SocketAddr, seat: &Seat, drain: Watcher) {
+    async fn serve(&self, socket: TcpStream, peer: SocketAddr, permit: &Permit, drain: Watcher) {
         socket.set_nodelay(true).ok();
         let handshake = tokio::time::timeout(HANDSHAKE_TIMEOUT, self.tls.accept(socket)).await;
         let stream = match handshake.unwrap_or_else(|late| Err(late.into())) {
@@ -93,7 +93,7 @@ impl Connections {
             Err(error) => return self.metrics.handshake_failed(peer, &error),
         };
         let service = service_fn(|request| {
-            seat.touch();
+            permit.touch();
             self.router.call(request)
         });
         if let Err(error) = drain.watch(self.http.serve_connection(TokioIo::new(stream), service)).await {
@@ -105,7 +105,7 @@ impl Connections {
 /// Some container runtimes start a process with a soft limit of 1,024.
 fn allow_more_open_files() {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wanted = maximum.unwrap_or(u64::MAX).min(4 * MOST_CONNECTIONS as u64);
+    let wanted = maximum.unwrap_or(u64::MAX).min(4 * MAX_CONNECTIONS as u64);
     if current.is_some_and(|current| current < wanted) {
         setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).ok();
     }

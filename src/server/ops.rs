@@ -12,11 +12,11 @@ use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 
+use super::limiter::EvictingLimiter;
 use super::listener::accept;
-use super::room::Room;
-use super::{Health, Metrics};
+use podsmith_runtime::{Health, Metrics};
 
-const MOST_CONNECTIONS: usize = 64;
+const MAX_CONNECTIONS: usize = 64;
 /// For a whole connection, which carries one request.
 const TIMEOUT: Duration = Duration::from_secs(10);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -30,15 +30,15 @@ pub async fn serve(listener: TcpListener, health: Arc<Health>, metrics: Arc<Metr
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(async move || ([(CONTENT_TYPE, OPEN_METRICS)], metrics.render())));
-    let (service, room) = (TowerToHyperService::new(router), Room::new(MOST_CONNECTIONS));
+    let (service, limiter) = (TowerToHyperService::new(router), EvictingLimiter::new(MAX_CONNECTIONS));
     loop {
-        let socket = TokioIo::new(accept(&listener, &room).await.0);
+        let socket = TokioIo::new(accept(&listener, &limiter).await.0);
         let connection = http1::Builder::new().keep_alive(false).serve_connection(socket, service.clone());
-        let seat = room.enter();
+        let permit = limiter.acquire();
         tokio::spawn(async move {
             tokio::select! {
                 _ = tokio::time::timeout(TIMEOUT, connection) => {}
-                () = seat.lost() => {}
+                () = permit.evicted() => {}
             }
         });
     }

@@ -3,8 +3,9 @@
 use crate::credentials::User;
 use crate::discovery::{Resource, discover};
 use crate::http;
-use crate::object::{items, name, text};
+use crate::object::name;
 use parking_lot::Mutex;
+use podsmith_api::json::{items, text};
 use reqwest::blocking::Client;
 use reqwest::header::{CONTENT_TYPE, HeaderValue, WARNING};
 use reqwest::{Certificate, Method, Url};

@@ -1,7 +1,7 @@
 //! The API server's record of the requests that podsmith makes.
 
-use crate::object::text;
 use crate::process::Scratch;
+use podsmith_api::json::text;
 use serde_json::Value;
 use std::fs;
 

@@ -1,7 +1,7 @@
 //! From a kind's name to its URL.
 
 use crate::api::Api;
-use crate::object::{items, text};
+use podsmith_api::json::{items, text};
 use reqwest::Method;
 use serde_json::Value;
 

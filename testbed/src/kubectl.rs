@@ -2,9 +2,10 @@
 
 use crate::api::{Api, Refusal};
 use crate::discovery::discover;
-use crate::object::{has_condition, items, name, text};
+use crate::object::{has_condition, name};
 use crate::paths::k8s_bin;
 use crate::wait::eventually;
+use podsmith_api::json::{items, text};
 use serde_json::Value;
 use std::io::Write;
 use std::process::{Command, ExitStatus, Stdio};

@@ -2,7 +2,8 @@
 
 use crate::api::{Admitted, Api, Refusal, accepted};
 use crate::namespace::Namespace;
-use crate::object::{has_condition, is_terminating, items, text};
+use crate::object::{has_condition, is_terminating};
+use podsmith_api::json::{items, text};
 use reqwest::Method;
 use serde_json::{Value, json};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};

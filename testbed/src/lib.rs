@@ -61,7 +61,7 @@ pub use kubectl::{Applied, Output};
 pub use kubelet::{Kubelet, PodState};
 pub use namespace::Namespace;
 pub use node::Node;
-pub use object::{documents, items, name, yaml};
+pub use object::{documents, name, yaml};
 pub use paths::{checkout_dir, find_shared_dir, k8s_bin, k8s_minor, read, shared_dir};
 pub use podsmith::{Options, PODSMITH_NAMESPACE, Podsmith};
 pub use ports::free_port;

@@ -1,8 +1,9 @@
 //! A namespace of one test's own.
 
 use crate::api::{Api, Refusal, accepted};
-use crate::object::{is_terminating, name, text};
+use crate::object::{is_terminating, name};
 use crate::wait::eventually;
+use podsmith_api::json::text;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::ops::Deref;

@@ -1,5 +1,6 @@
 //! Small helpers for objects.
 
+use podsmith_api::json::items;
 use serde_json::Value;
 
 /// Parses one YAML document.
@@ -26,16 +27,6 @@ pub fn name(object: &Value) -> &str {
         Some(name) => name,
         None => panic!("no metadata.name in {object}"),
     }
-}
-
-/// The elements of an array; none if the field is absent.
-pub fn items(array: &Value) -> &[Value] {
-    array.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// A string field; empty if it is absent.
-pub(crate) fn text(field: &Value) -> &str {
-    field.as_str().unwrap_or_default()
 }
 
 pub(crate) fn is_terminating(object: &Value) -> bool {

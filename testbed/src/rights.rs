@@ -3,10 +3,10 @@
 use crate::api::{Api, Refusal, accepted};
 use crate::chart::render_chart;
 use crate::kubectl::Output;
-use crate::object::{items, text};
 use crate::podsmith::PODSMITH_NAMESPACE;
 use crate::wait::eventually;
 use parking_lot::Mutex;
+use podsmith_api::json::{items, text};
 use reqwest::Method;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;

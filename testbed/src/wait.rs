@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 /// Long enough for an overloaded machine. Only a failing test waits this long.
 const DEADLINE: Duration = Duration::from_secs(120);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
-const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+const MAX_PAUSE: Duration = Duration::from_millis(200);
 
 /// What a check returns: a `bool`, an `Option`, or a `Result` whose error describes the present state.
 pub trait Outcome {
@@ -57,7 +57,7 @@ pub fn eventually_within<O: Outcome>(deadline: Duration, what: &str, mut check: 
         match check().into_result() {
             Ok(value) => return value,
             Err(state) if expired => panic!("gave up after {deadline:?} waiting until {what}; last state: {state}"),
-            Err(_) => sleep((start.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)),
+            Err(_) => sleep((start.elapsed() / 4).clamp(SHORTEST_PAUSE, MAX_PAUSE)),
         }
     }
 }
@@ -74,7 +74,7 @@ pub fn consistently<O: Outcome>(duration: Duration, what: &str, mut check: impl 
         if elapsed >= duration {
             return;
         }
-        sleep(LONGEST_PAUSE.min(duration / 4));
+        sleep(MAX_PAUSE.min(duration / 4));
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use podsmith_testbed::{checkout_dir, documents, items, name};
+use podsmith_api::json::items;
+use podsmith_testbed::{checkout_dir, documents, name};
 use serde_json::Value;
 
 use crate::bed::{MUTATED_BY, mutate, namespace};

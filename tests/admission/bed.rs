@@ -3,7 +3,8 @@
 use std::process::Command;
 use std::sync::LazyLock;
 
-use podsmith_testbed::{ControlPlane, Namespace, Options, Output, Podsmith, Scratch, eventually, items, read};
+use podsmith_api::json::items;
+use podsmith_testbed::{ControlPlane, Namespace, Options, Output, Podsmith, Scratch, eventually, read};
 use serde_json::Value;
 
 pub const PODSMITH: &str = env!("CARGO_BIN_EXE_podsmith");

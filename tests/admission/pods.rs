@@ -1,7 +1,8 @@
 //! Pods, as the API server really sends them.
 
+use podsmith_api::json::items;
 use podsmith_testbed::manifest::{merged, pod, workload};
-use podsmith_testbed::{items, name, yaml};
+use podsmith_testbed::{name, yaml};
 use serde_json::{Value, json};
 
 use crate::bed::{MUTATED_BY, ON_GPU, namespace};

@@ -5,10 +5,10 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use podsmith_api::json::items;
 use podsmith_testbed::manifest::workload;
 use podsmith_testbed::{
-    Api, ControlPlane, Namespace, Options, Output, PodState, Podsmith, consistently, eventually, items, name, read,
-    yaml,
+    Api, ControlPlane, Namespace, Options, Output, PodState, Podsmith, consistently, eventually, name, read, yaml,
 };
 use serde_json::{Value, json};
 

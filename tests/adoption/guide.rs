@@ -1,6 +1,7 @@
 //! "Adopting it in a busy cluster" in docs/installing.md, in and out again.
 
-use podsmith_testbed::{Namespace, Options, Replicas, eventually, items, k8s_minor, name, read, yaml};
+use podsmith_api::json::items;
+use podsmith_testbed::{Namespace, Options, Replicas, eventually, k8s_minor, name, read, yaml};
 use serde_json::{Value, json};
 
 use crate::bed::*;

@@ -1,7 +1,8 @@
 //! When a namespace or a plugin leaves, podsmith's gates, finalizers and status marks go, and nothing else does.
 
+use podsmith_api::json::items;
 use podsmith_testbed::manifest::pod;
-use podsmith_testbed::{Broker, Namespace, Options, PODSMITH_NAMESPACE, Podsmith, eventually, items};
+use podsmith_testbed::{Broker, Namespace, Options, PODSMITH_NAMESPACE, Podsmith, eventually};
 use serde_json::{Value, json};
 
 use crate::bed::*;

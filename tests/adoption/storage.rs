@@ -1,7 +1,8 @@
 //! A StatefulSet's claims cannot change their class, so they have to be right from the start.
 
+use podsmith_api::json::items;
 use podsmith_testbed::manifest::merged;
-use podsmith_testbed::{eventually, items, name};
+use podsmith_testbed::{eventually, name};
 use serde_json::json;
 
 use crate::bed::*;

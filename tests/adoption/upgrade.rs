@@ -2,9 +2,10 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use podsmith_api::json::items;
 use podsmith_testbed::{
-    Api, Authority, Broker, ControlPlane, Options, PODSMITH_NAMESPACE, Podsmith, Proxy, documents, eventually, items,
-    name, read, yaml,
+    Api, Authority, Broker, ControlPlane, Options, PODSMITH_NAMESPACE, Podsmith, Proxy, documents, eventually, name,
+    read, yaml,
 };
 use serde_json::{Value, json};
 

@@ -2,11 +2,12 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use podsmith_testbed::{Api, eventually, items};
+use podsmith_api::json::items;
+use podsmith_testbed::{Api, eventually};
 use serde_json::{Value, json};
 
 use crate::bed::{Bed, with};
-use crate::tap::Call;
+use crate::tap::RequestContext;
 
 /// Its name has to be the only one of its cluster, since the broker's side is looked up by it.
 pub struct Claim<'a> {
@@ -142,7 +143,7 @@ impl Claim<'_> {
         items(&self.bed.broker.state()["provisioned"]).iter().filter(|it| it["instance_name"] == *self.name).count()
     }
 
-    pub fn calls(&self, kind: &str) -> Vec<Call> {
+    pub fn calls(&self, kind: &str) -> Vec<RequestContext> {
         self.bed.tap.calls(&self.name).into_iter().filter(|call| call.kind == kind).collect()
     }
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::bed::{Bed, exclusive};
 use crate::claim::{Claim, asynchronous, once_only};
-use crate::tap::{Answer, Call};
+use crate::tap::{Answer, RequestContext};
 
 const SEED: u64 = 8;
 
@@ -21,7 +21,7 @@ fn plans() -> [Value; 3] {
     [deleting(), asynchronous(deleting()), once_only(deleting())]
 }
 
-fn is_recorded(bed: &Bed, call: &Call) -> bool {
+fn is_recorded(bed: &Bed, call: &RequestContext) -> bool {
     let selector = format!("podsmith.dev/instance-id={}", call.instance);
     let records = bed.cluster.within(PODSMITH_NAMESPACE).list("ConfigMap", &selector);
     call.kind == "catalog" || records.iter().any(|record| record["data"].to_string().contains(&call.binding))

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::bed::BED;
 use crate::claim::{Claim, asynchronous, once_only};
-use crate::tap::{Answer, Call, Latch};
+use crate::tap::{Answer, Latch, RequestContext};
 
 /// The broker does the work, but the first answer of a kind is this one.
 fn misanswered(name: &str, kind: &'static str, status: u16, body: &'static str) -> Claim<'static> {
@@ -18,7 +18,7 @@ fn misanswered(name: &str, kind: &'static str, status: u16, body: &'static str) 
     BED.claim(name, json!({}))
 }
 
-fn gaps(calls: &[Call]) -> Vec<Duration> {
+fn gaps(calls: &[RequestContext]) -> Vec<Duration> {
     calls.windows(2).map(|pair| pair[1].at - pair[0].at).collect()
 }
 

@@ -1,7 +1,7 @@
 //! Mounts and the scheduling gate.
 
-use podsmith::offline::Offline;
-use podsmith_testbed::{documents, eventually, items, name};
+use podsmith_api::json::items;
+use podsmith_testbed::{documents, eventually, name};
 use serde_json::{Value, json};
 
 use crate::bed::{BED, assert_says, example, pod, with};
@@ -132,7 +132,7 @@ fn what_cannot_be_mounted_is_refused_on_the_workload() {
 
 #[test]
 fn its_own_output_gets_no_patch() {
-    let offline = Offline::new(&example("config.yaml"), Vec::new()).unwrap();
+    let offline = podsmith::offline(&example("config.yaml"), Vec::new()).unwrap();
     let once = offline.admit(&with(pod("again", "db,cache"), json!({"metadata": {"namespace": "shop"}}))).object;
     assert_eq!(gates(&once), [GATE]);
     assert_eq!(offline.admit(&once).object, once);

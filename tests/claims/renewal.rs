@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::bed::{BED, Bed, assert_says, exclusive, pod, with};
 use crate::claim::{Claim, asynchronous, once_only};
-use crate::tap::{Answer, Call};
+use crate::tap::{Answer, RequestContext};
 
 const AN_HOUR: i64 = 3600;
 
@@ -35,7 +35,7 @@ fn with_metadata(answer: Answer, metadata: Value) -> Answer {
 }
 
 /// The first binding is due for renewal in two seconds and expires in `lifetime`. Later ones last an hour.
-fn soon_due(call: &Call, answer: Answer, lifetime: i64) -> Answer {
+fn soon_due(call: &RequestContext, answer: Answer, lifetime: i64) -> Answer {
     match call.earlier {
         0 => with_metadata(answer, json!({"renew_before": in_seconds(2), "expires_at": in_seconds(lifetime)})),
         _ => with_metadata(answer, json!({"expires_at": in_seconds(AN_HOUR)})),

@@ -17,7 +17,7 @@ use tokio::runtime::{Builder, Runtime};
 
 /// A call from podsmith.
 #[derive(Clone, Debug)]
-pub struct Call {
+pub struct RequestContext {
     /// `catalog`, `provision`, `bind`, `unbind`, `deprovision`, `fetch`, or `poll` and one of the four changes.
     pub kind: String,
     /// The name of the claim that provisioned the instance; for a catalog, the broker's.
@@ -49,7 +49,7 @@ impl Answer {
 
 /// Passes the call on to the broker.
 pub type Forward<'a> = &'a dyn Fn() -> Answer;
-type Hook = Arc<dyn Fn(&Call, Forward<'_>) -> Answer + Send + Sync>;
+type Hook = Arc<dyn Fn(&RequestContext, Forward<'_>) -> Answer + Send + Sync>;
 
 pub struct Tap {
     port: u16,
@@ -60,7 +60,7 @@ pub struct Tap {
 struct Shared {
     broker: String,
     client: Client,
-    calls: Mutex<Vec<Call>>,
+    calls: Mutex<Vec<RequestContext>>,
     called: Condvar,
     hooks: Mutex<HashMap<String, Hook>>,
     /// Each call holds it for reading.
@@ -94,7 +94,7 @@ impl Tap {
     }
 
     /// Lets `hook` answer every call about a subject.
-    pub fn on(&self, subject: &str, hook: impl Fn(&Call, Forward<'_>) -> Answer + Send + Sync + 'static) {
+    pub fn on(&self, subject: &str, hook: impl Fn(&RequestContext, Forward<'_>) -> Answer + Send + Sync + 'static) {
         self.shared.hooks.lock().insert(subject.into(), Arc::new(hook));
     }
 
@@ -118,7 +118,7 @@ impl Tap {
         self.shared.hooks.lock().remove(subject);
     }
 
-    pub fn calls(&self, subject: &str) -> Vec<Call> {
+    pub fn calls(&self, subject: &str) -> Vec<RequestContext> {
         self.shared.calls.lock().iter().filter(|call| call.subject == subject).cloned().collect()
     }
 
@@ -153,7 +153,7 @@ impl Shared {
         response.expect("a response")
     }
 
-    fn record(&self, request: &Parts, body: &Bytes) -> Call {
+    fn record(&self, request: &Parts, body: &Bytes) -> RequestContext {
         // /BROKER/v2/service_instances/INSTANCE/service_bindings/BINDING/last_operation
         let path: Vec<_> = request.uri.path().split('/').skip(1).collect();
         let [instance, binding] = [3, 5].map(|index| path.get(index).copied().unwrap_or_default().to_owned());
@@ -175,7 +175,7 @@ impl Shared {
         let subject = known.or(body["context"]["instance_name"].as_str()).unwrap_or(path[0]).to_owned();
         let earlier = calls.iter().filter(|it| it.subject == subject && it.kind == kind).count();
         let (headers, at) = (request.headers.clone(), Instant::now());
-        let call = Call { kind, subject, instance, binding, headers, body, at, earlier };
+        let call = RequestContext { kind, subject, instance, binding, headers, body, at, earlier };
         calls.push(call.clone());
         self.called.notify_all();
         call

@@ -1,6 +1,7 @@
 //! What a claim's author cannot do, and how brokers are trusted.
 
-use podsmith_testbed::{eventually, items};
+use podsmith_api::json::items;
+use podsmith_testbed::eventually;
 use serde_json::{Value, json};
 
 use crate::bed::{BED, SECURE, pod, secret};

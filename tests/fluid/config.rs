@@ -2,7 +2,6 @@
 
 use std::process::Command;
 
-use podsmith::offline::Offline;
 use podsmith_testbed::{Output, checkout_dir};
 use serde_json::json;
 
@@ -12,7 +11,8 @@ use crate::offline::*;
 
 #[test]
 fn it_is_off_by_default() {
-    let chain = Offline::new("{apiVersion: podsmith.dev/v1, kind: Config}", dataset("a").objects().into()).unwrap();
+    let chain =
+        podsmith::offline("{apiVersion: podsmith.dev/v1, kind: Config}", dataset("a").objects().into()).unwrap();
     let pod = pod(SERVERLESS, &["a"]);
     assert_eq!(admitted(&chain, &pod), pod);
 }
@@ -31,7 +31,7 @@ fn mistakes_name_their_place_and_the_fix() {
         (profile("pluginConfig: [{name: NodeAffinityWithCach}]"), "did you mean \"NodeAffinityWithCache\"?"),
         (arguments("preferred: [{name: rack, weight: 101}]"), "pluginConfig[0].args: preferred[0].weight: "),
     ] {
-        let error = format!("{:#}", Offline::new(&config(settings), vec![]).err().expect("an error"));
+        let error = format!("{:#}", podsmith::offline(&config(settings), vec![]).err().expect("an error"));
         assert!(error.contains(expected), "expected {expected:?} in {error}");
     }
 }

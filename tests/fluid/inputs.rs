@@ -1,5 +1,6 @@
 //! Datasets, pods and configs. The node tests use them too.
 
+use podsmith_api::json::text;
 use serde_json::{Value, json};
 
 pub const SERVERLESS: &str = "serverless.fluid.io/inject";
@@ -69,8 +70,4 @@ pub fn documents(text: &str) -> Vec<Value> {
 
 pub fn push(list: &mut Value, entry: Value) {
     list.as_array_mut().expect("a list").push(entry);
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

@@ -1,6 +1,7 @@
 //! What only a real API server shows.
 
-use podsmith_testbed::{Namespace, Protocol, eventually, items};
+use podsmith_api::json::items;
+use podsmith_testbed::{Namespace, Protocol, eventually};
 use serde_json::{Value, json};
 
 use crate::bed::{self, Bed, install};

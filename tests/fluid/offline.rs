@@ -1,11 +1,12 @@
 //! The chain on objects in memory, and ways to read its result.
 
-use podsmith::offline::{Admitted, Offline};
-use podsmith_testbed::items;
+use podsmith_api::json::items;
+use podsmith_api::json::text;
+use podsmith_engine::offline::{Admitted, Offline};
 use serde_json::{Value, json};
 
 use crate::crds::RUNTIMES;
-use crate::inputs::{Dataset, config, text};
+use crate::inputs::{Dataset, config};
 
 pub const SERVERFUL: &str = "fuse.serverful.fluid.io/inject";
 pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
@@ -53,7 +54,7 @@ pub fn chain(settings: Value, datasets: &[Dataset]) -> Offline {
 }
 
 pub fn chain_on(settings: Value, objects: Vec<Value>) -> Offline {
-    Offline::new(&config(settings), objects).expect("a good config")
+    podsmith::offline(&config(settings), objects).expect("a good config")
 }
 
 /// The pod that a chain admits. Sent again, it has to get no patch.

@@ -4,11 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use podsmith_api::json::text;
 use podsmith_testbed::{Output, Scratch, name, shared_dir};
 use serde_json::{Value, json};
 
 use crate::bed::{self, PODSMITH};
-use crate::inputs::{config, documents, text};
+use crate::inputs::{config, documents};
 use crate::offline::labelled;
 
 const BYPASS: &str = "fluid.io/enable-injection";

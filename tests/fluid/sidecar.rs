@@ -1,8 +1,9 @@
 //! FuseSidecar.
 
+use podsmith_api::json::text;
 use serde_json::{Value, json};
 
-use crate::inputs::{SERVERLESS, pod, push, text, with_init_container};
+use crate::inputs::{SERVERLESS, pod, push, with_init_container};
 use crate::offline::*;
 
 const FOLDER: &str = "/runtime-mnt/thin/default/photos";

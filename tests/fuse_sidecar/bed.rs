@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use podsmith_testbed::{Api, ControlPlane, Namespace, Options, Podsmith, items, yaml};
+use podsmith_api::json::items;
+use podsmith_testbed::{Api, ControlPlane, Namespace, Options, Podsmith, yaml};
 use serde_json::{Value, json};
 
 pub const PODSMITH: &str = env!("CARGO_BIN_EXE_podsmith");

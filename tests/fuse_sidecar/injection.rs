@@ -1,6 +1,7 @@
 //! What a pod that asks gets.
 
-use podsmith_testbed::{eventually, items};
+use podsmith_api::json::items;
+use podsmith_testbed::eventually;
 use serde_json::json;
 
 use crate::bed::{SIDECAR, cluster, init, named, names, pod, team, views, workload};

@@ -1,6 +1,7 @@
 //! podsmith beside other webhooks: its own output comes back, changed or not.
 
-use podsmith_testbed::{eventually, items};
+use podsmith_api::json::items;
+use podsmith_testbed::eventually;
 use serde_json::json;
 
 use crate::bed::{SIDECAR, cluster, edited, init, names, pod, team, views};

@@ -1,6 +1,6 @@
 //! What a pod's author may write, and what that changes in the sidecar.
 
-use podsmith_testbed::items;
+use podsmith_api::json::items;
 use serde_json::{Value, json};
 
 use crate::bed::{SIDECAR, assert_refused, cluster, init, named, names, pod, team, workload};

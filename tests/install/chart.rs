@@ -1,6 +1,7 @@
 //! What the chart's values do.
 
-use podsmith_testbed::{helm, items, read, render_chart, yaml};
+use podsmith_api::json::items;
+use podsmith_testbed::{helm, read, render_chart, yaml};
 use serde_json::{Value, json};
 
 use crate::support::{config_in, find, parse_config, render};

@@ -1,7 +1,8 @@
 //! The chart and the manifests on a control plane. A process here stands in for the Deployment's pods.
 
+use podsmith_api::json::items;
 use podsmith_testbed::{
-    ControlPlane, Options, PODSMITH_NAMESPACE, Podsmith, checkout_dir, documents, eventually, items, read,
+    ControlPlane, Options, PODSMITH_NAMESPACE, Podsmith, checkout_dir, documents, eventually, read,
 };
 use serde_json::{Value, json};
 

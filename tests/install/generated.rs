@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use podsmith::cluster::rights::{Permission, core_interest, permissions};
-use podsmith::config::Config;
 use podsmith_api::Interest;
+use podsmith_engine::config::Config;
+use podsmith_runtime::rbac::{Permission, permissions};
 use podsmith_testbed::{PODSMITH_NAMESPACE, helm, hold, yaml};
 use serde_json::{Value, json};
 
@@ -48,7 +48,7 @@ fn generated_files_are_current() {
 fn rights() -> String {
     let widest = yaml(&read("manifests/chart/sources/widest-config.yaml"));
     let mut file = format!("{HEADER}core:\n");
-    for right in rights_of(&widest, "", core_interest) {
+    for right in rights_of(&widest, "", Config::core_interest) {
         file += &format!("  - {right}\n");
     }
     file += "plugins:\n";
@@ -105,7 +105,7 @@ pub fn rbac_resource(permission: &Permission) -> String {
 
 fn values_schema() -> String {
     let mut schema = yaml(&read("manifests/chart/sources/values.schema.yaml"));
-    let mut config = podsmith::config::schema(&podsmith::plugins::all());
+    let mut config = podsmith::plugins::all().schema();
     config.as_object_mut().expect("a schema").remove("$schema");
     schema["properties"]["config"] = config;
     schema["$comment"] = json!(HEADER.trim_matches(['#', ' ', '\n']));

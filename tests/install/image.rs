@@ -4,10 +4,12 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use podsmith_testbed::{Output, Scratch, checkout_dir, documents, items};
+use podsmith_api::json::items;
+use podsmith_api::json::text;
+use podsmith_testbed::{Output, Scratch, checkout_dir, documents};
 use serde_json::Value;
 
-use crate::support::{find, text, tool};
+use crate::support::{find, tool};
 
 /// Any dynamically linked program will do, and a debug build of podsmith takes long to compress.
 const SMALL_PROGRAM: &str = "/bin/true";

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use podsmith_api::json::items;
+use podsmith_api::json::text;
 use podsmith_testbed::manifest::{pod, workload};
-use podsmith_testbed::{ControlPlane, Options, Output, Podsmith, Protocol, Scratch, eventually, items, read, yaml};
+use podsmith_testbed::{ControlPlane, Options, Output, Podsmith, Protocol, Scratch, eventually, read, yaml};
 use serde_json::{Value, json};
 
-use crate::support::{PODSMITH, text, tool};
+use crate::support::{PODSMITH, tool};
 
 const ALERTS: &str = "manifests/chart/files/alerts.yaml";
 

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use podsmith_testbed::items;
+use podsmith_api::json::items;
+use podsmith_api::json::text;
 use serde_json::{Value, json};
 
-use crate::support::{render, text};
+use crate::support::render;
 
 /// Each right as `namespace verb resource`, with `*` for the whole cluster and `/name` for a limit to one object.
 fn granted(values: &Value) -> BTreeSet<String> {

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use podsmith::config::{Config, ConfigError, Loader};
 use podsmith_api::Environment;
+use podsmith_engine::config::{Config, ConfigError};
 use podsmith_testbed::{Output, PODSMITH_NAMESPACE, checkout_dir, render_chart};
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ pub use podsmith_testbed::read;
 pub const PODSMITH: &str = env!("CARGO_BIN_EXE_podsmith");
 
 pub fn parse_config(text: &str) -> Result<Config, ConfigError> {
-    Loader::new(podsmith::plugins::all(), Environment::new(PODSMITH_NAMESPACE, "image")).parse("the config", text, None)
+    podsmith::plugins::all().loader(Environment::new(PODSMITH_NAMESPACE, "image")).parse("the config", text, None)
 }
 
 /// What the chart gives for these values, without its hooks.
@@ -31,10 +31,6 @@ pub fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
 #[track_caller]
 pub fn config_in(objects: &[Value]) -> &str {
     find(objects, "ConfigMap", "podsmith")["data"]["config.yaml"].as_str().expect("a config")
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 /// A command for a tool that `scripts/tool` provides, to run in the checkout.

@@ -1,7 +1,7 @@
 //! Instance templates beside the plugins and webhooks that come later.
 
-use podsmith::offline::Offline;
-use podsmith_testbed::{items, yaml};
+use podsmith_api::json::items;
+use podsmith_testbed::yaml;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -41,7 +41,7 @@ fn a_template_can_bring_a_sidecar_and_an_update_leaves_it_alone() {
 fn a_second_call_changes_nothing_even_with_a_proxy_in_front() {
     let list = format!("[{{name: a, image: 'app:2', resources: {{limits: {{cpu: 2}}}}, {MOUNTED}}}]");
     let workload = with(web("StatefulSet", 1, &list), "metadata: {namespace: default}");
-    let offline = Offline::new(CONFIG, vec![workload.clone()]).unwrap();
+    let offline = podsmith::offline(CONFIG, vec![workload.clone()]).unwrap();
     for mut pod in [offline.pods(&workload).remove(0).object, offline.admit(&bare(&list)).object] {
         assert_eq!(named(&pod["spec"]["initContainers"], SIDECAR)["image"], "fuse:1");
         pod["spec"]["containers"].as_array_mut().unwrap().insert(0, json!({"name": "proxy", "image": "proxy:1"}));
@@ -53,7 +53,7 @@ fn a_second_call_changes_nothing_even_with_a_proxy_in_front() {
 #[test]
 fn the_first_container_is_the_first_of_the_owners_template() {
     let workload = with(web("StatefulSet", 1, "[{name: a, image: 'app:2'}]"), "metadata: {namespace: default}");
-    let offline = Offline::new(CONFIG, vec![workload.clone()]).unwrap();
+    let offline = podsmith::offline(CONFIG, vec![workload.clone()]).unwrap();
     let mut pod = offline.pods(&workload).remove(0).before;
     pod["spec"]["containers"].as_array_mut().unwrap().insert(0, json!({"name": "proxy", "image": "proxy:1"}));
     let containers = offline.admit(&pod).object["spec"]["containers"].take();
@@ -62,7 +62,7 @@ fn the_first_container_is_the_first_of_the_owners_template() {
 
 #[test]
 fn a_pod_that_has_its_sidecar_already_still_cannot_override_it() {
-    let offline = Offline::new(CONFIG, Vec::new()).unwrap();
+    let offline = podsmith::offline(CONFIG, Vec::new()).unwrap();
     let mut pod = offline.admit(&bare(&format!("[{{name: a, {MOUNTED}}}]"))).object;
     pod["metadata"]["annotations"][LIST] = format!("[{{name: a, containers: {{{SIDECAR}: {{image: mine}}}}}}]").into();
     let refusals = offline.admit(&pod).refusals;

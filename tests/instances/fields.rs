@@ -1,7 +1,8 @@
 //! What each field does to a new pod.
 
-use podsmith::offline::Offline;
-use podsmith_testbed::{checkout_dir, items, name, yaml};
+use podsmith_api::json::items;
+use podsmith_api::json::text;
+use podsmith_testbed::{checkout_dir, name, yaml};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -160,7 +161,7 @@ fn the_record_has_a_fixed_form() {
     let list =
         "[{name: a, labels: {role: x}, image: 'app:2', resources: {limits: {cpu: 2}}, env: [{name: A, value: b}],
                   nodeSelector: {disk: ssd}, tolerations: [{key: k, operator: Exists}]}]";
-    let pods = Offline::new(CONFIG, Vec::new()).unwrap().pods(&web("StatefulSet", 1, list));
+    let pods = podsmith::offline(CONFIG, Vec::new()).unwrap().pods(&web("StatefulSet", 1, list));
     let record = text(&pods[0].object["metadata"]["annotations"]["podsmith.dev/instance-record"]);
     assert_eq!(
         record.split(',').collect::<Vec<_>>(),
@@ -186,7 +187,7 @@ fn the_examples_give_the_same_pods_offline_and_live() {
         let namespace = cluster().namespace("example");
         let _kubelet = namespace.kubelet(|_| true);
         assert_eq!(namespace.apply(&manifest).warnings, [""; 0]);
-        let offline = Offline::new(CONFIG, Vec::new()).unwrap().pods(&yaml(&manifest));
+        let offline = podsmith::offline(CONFIG, Vec::new()).unwrap().pods(&yaml(&manifest));
         let offline: Vec<_> = offline.into_iter().map(|pod| pod.object).collect();
         let live = namespace.wait_for_pods(selector, offline.len());
         assert_eq!([split(&offline), split(&live)], [expected; 2]);

@@ -1,6 +1,7 @@
 //! An edit touches only the instances concerned, and in place where the API server allows it.
 
-use podsmith_testbed::{PodState, items};
+use podsmith_api::json::items;
+use podsmith_testbed::PodState;
 use serde_json::{Value, json};
 
 use crate::support::*;

@@ -1,5 +1,6 @@
 //! Whatever restarts a container goes one pod at a time, and only when it may.
 
+use podsmith_api::json::text;
 use podsmith_testbed::{PodState, eventually, name, yaml};
 use serde_json::{Value, json};
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use podsmith_testbed::{
-    ControlPlane, Namespace, Options, PodState, Podsmith, consistently, eventually, items, name, yaml,
-};
+use podsmith_api::json::items;
+use podsmith_api::json::text;
+use podsmith_testbed::{ControlPlane, Namespace, Options, PodState, Podsmith, consistently, eventually, name, yaml};
 use serde_json::{Value, json};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_podsmith");
@@ -248,8 +248,4 @@ pub fn named<'a>(list: &'a Value, wanted: &str) -> &'a Value {
 
 pub fn names(objects: &[Value]) -> Vec<&str> {
     objects.iter().map(name).collect()
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

@@ -6,13 +6,15 @@ use std::time::Duration;
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use parking_lot::Mutex;
-use podsmith::config::{Entry, Loader};
-use podsmith::server::{Address, Certificates, Server, Setting, Settings};
-use podsmith_api::cluster::resources::CONFIG_MAP;
+use podsmith::config::Entry;
+use podsmith::server::{Server, Settings};
+use podsmith_api::resources::CONFIG_MAP;
 use podsmith_api::{
     Cached, Cluster, Definition, Environment, Interest, Object, Plugin, PodRequest, Refusal, Reply, Source,
 };
-use podsmith_control::{Change, Context, Controller, Error, Item, Next, async_trait};
+use podsmith_control::{Action, Change, Context, Controller, Error, ReconcileKey, async_trait};
+use podsmith_runtime::registration::Address;
+use podsmith_runtime::{Certificates, ClusterMode};
 use podsmith_testbed::manifest::pod;
 use podsmith_testbed::{ControlPlane, PODSMITH_NAMESPACE, consistently, eventually, free_port};
 use serde_json::{Value, json};
@@ -70,22 +72,22 @@ impl Plugin for Watching {
 
     /// Reads the order that has the pod's name.
     fn mutate_pod(&self, request: &PodRequest<'_>, _: &mut Reply) -> podsmith_api::Result<()> {
-        request.call.cluster.get(&ORDERS, request.call.namespace, request.pod.name()).map(drop)
+        request.context.cluster.get(&ORDERS, request.context.namespace, request.pod.name()).map(drop)
     }
 }
 
 #[async_trait]
 impl Controller for Watching {
-    fn affected(&self, change: &Change, _: Cluster<'_>) -> Vec<Item> {
+    fn map_event(&self, change: &Change, _: Cluster<'_>) -> Vec<ReconcileKey> {
         let orders = change.of(&ORDERS).into_iter().flatten().inspect(|order| order.obey("affected"));
-        orders.map(|_| Item::new("Order", &change.namespace, &change.name)).collect()
+        orders.map(|_| ReconcileKey::new("Order", &change.namespace, &change.name)).collect()
     }
 
-    async fn reconcile(&self, item: &Item, context: &Context) -> Result<Next, Error> {
+    async fn reconcile(&self, item: &ReconcileKey, context: &Context) -> Result<Action, Error> {
         let order = context.read(|cluster| Ok(cluster.peek(&ORDERS, &item.namespace, &item.name))).await?;
         order.iter().for_each(|order| order.obey("reconcile"));
         RECONCILED.lock().insert((item.name.clone(), order.is_some()));
-        Ok(Next::OnChange)
+        Ok(Action::AwaitChange)
     }
 }
 
@@ -153,15 +155,14 @@ async fn bind(cluster: &ControlPlane) -> Server {
     let registry = podsmith::plugins::all().with(Entry::with_controller::<Watching, _>(|_| Watching {}));
     let listen = SocketAddr::from(([127, 0, 0, 1], free_port()));
     let address = Some(Address::Url(format!("https://{listen}").parse().expect("a URL")));
-    let settings = Settings {
-        loader: Loader::new(registry, Environment::new(PODSMITH_NAMESPACE, "podsmith:test")),
+    let options = podsmith_runtime::Options {
+        loader: registry.loader(Environment::new(PODSMITH_NAMESPACE, "podsmith:test")),
+        controllers: registry.controllers(),
         config_file: None,
-        listen,
-        ops_listen: ([127, 0, 0, 1], 0).into(),
-        cluster: Setting::Connected { kube: Box::new(kube.expect("a client's config")), address },
+        cluster: ClusterMode::Connected { kube: Box::new(kube.expect("a client's config")), address },
         certificates: Certificates::default(),
-        shutdown_delay: Duration::ZERO,
     };
+    let settings = Settings { options, listen, ops_listen: ([127, 0, 0, 1], 0).into(), shutdown_delay: Duration::ZERO };
     Server::bind(settings).await.expect("free ports")
 }
 

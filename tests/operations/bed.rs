@@ -3,8 +3,9 @@
 use std::process::Command;
 
 use base64::Engine;
+use podsmith_api::json::items;
 use podsmith_testbed::manifest::pod;
-use podsmith_testbed::{Api, ControlPlane, ControlPlaneBuilder, Options, Output, Podsmith, eventually, items, read};
+use podsmith_testbed::{Api, ControlPlane, ControlPlaneBuilder, Options, Output, Podsmith, eventually, read};
 use serde_json::Value;
 
 pub const PODSMITH: &str = env!("CARGO_BIN_EXE_podsmith");

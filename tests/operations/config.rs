@@ -2,8 +2,9 @@
 
 use std::process::Command;
 
+use podsmith_api::json::items;
 use podsmith_testbed::manifest::{pod, workload};
-use podsmith_testbed::{Options, Output, PODSMITH_NAMESPACE, Podsmith, eventually, items};
+use podsmith_testbed::{Options, Output, PODSMITH_NAMESPACE, Podsmith, eventually};
 use serde_json::{Value, json};
 
 use crate::bed::{ON_GPU, PODSMITH, class_given, cluster, config, gives, needs_attention, start, webhooks};

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use base64::Engine;
-use podsmith_testbed::{Authority, ControlPlane, Podsmith, consistently, eventually, items};
+use podsmith_api::json::items;
+use podsmith_testbed::{Authority, ControlPlane, Podsmith, consistently, eventually};
 use serde_json::json;
 
 use crate::bed::{PODSMITH, REGISTRATION, bundle, cluster, config, gives, options, start, webhooks};

@@ -1,6 +1,5 @@
 //! The examples in the docs, and other projects' real CRDs and manifests.
 
-use podsmith::offline::Offline;
 use podsmith_testbed::{ControlPlane, Options, Podsmith, name, shared_dir, yaml};
 use serde_json::{Value, json};
 
@@ -32,7 +31,7 @@ fn the_examples_get_their_groups_with_no_warning() {
 
 #[test]
 fn the_example_config_adds_and_removes_schedulers() {
-    let offline = Offline::new(&example("pod-group/config.yaml"), Vec::new()).unwrap();
+    let offline = podsmith::offline(&example("pod-group/config.yaml"), Vec::new()).unwrap();
     for (scheduler, is_grouped) in [("batch-scheduler", true), (COSCHEDULING, true), (FLUENCE, false), (VOLCANO, false)]
     {
         let pods = offline.pods(&deployment("web", 2).scheduler(scheduler).0);

@@ -1,6 +1,7 @@
 //! Jobs: waves, retries, suspension and the end.
 
-use podsmith_testbed::{PodState, consistently, eventually, items, name};
+use podsmith_api::json::items;
+use podsmith_testbed::{PodState, consistently, eventually, name};
 use serde_json::json;
 
 use crate::bed::{A_WHILE, Bed, GROUP, VOLCANO_GROUP};

@@ -69,7 +69,7 @@ fn resources_include_sidecars_overhead_and_instance_overrides() {
     );
     let cpu = |json: &serde_json::Value| podsmith_api::Quantity::from_json(json).expect("a quantity");
     let sidecars = bed.wait_for_pods("app=db", 3)[0]["spec"]["initContainers"].clone();
-    let sidecars = podsmith_testbed::items(&sidecars).iter().filter(|it| it["restartPolicy"] == "Always");
+    let sidecars = podsmith_api::json::items(&sidecars).iter().filter(|it| it["restartPolicy"] == "Always");
     let added = sidecars.fold(cpu(&json!("250m")), |sum, it| sum + cpu(&it["resources"]["requests"]["cpu"]));
     assert!(added >= cpu(&json!("350m")));
 

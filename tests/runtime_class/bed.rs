@@ -3,8 +3,9 @@
 use std::fs;
 use std::sync::LazyLock;
 
-use podsmith::offline::Offline;
-use podsmith_testbed::{ControlPlane, Namespace, Options, Podsmith, checkout_dir, items, yaml};
+use podsmith_api::json::items;
+use podsmith_engine::offline::Offline;
+use podsmith_testbed::{ControlPlane, Namespace, Options, Podsmith, checkout_dir, yaml};
 use serde_json::{Value, json};
 
 pub const EXECUTOR: &str = "podsmith.dev/executor";
@@ -54,7 +55,7 @@ pub fn config() -> Value {
 }
 
 pub fn offline(objects: Vec<Value>) -> Offline {
-    Offline::new(&config().to_string(), objects).expect("a valid config")
+    podsmith::offline(&config().to_string(), objects).expect("a valid config")
 }
 
 pub fn namespace(labels: &[(&str, &str)]) -> Namespace {

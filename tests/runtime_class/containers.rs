@@ -1,6 +1,6 @@
 //! What an executor adds to containers.
 
-use podsmith_testbed::items;
+use podsmith_api::json::items;
 use serde_json::{Value, json};
 
 use crate::bed::*;

@@ -1,6 +1,7 @@
 //! Nothing that a pod's author writes avoids an enforced executor.
 
-use podsmith_testbed::{items, name};
+use podsmith_api::json::items;
+use podsmith_testbed::name;
 use serde_json::{Value, json};
 
 use crate::bed::*;

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use podsmith_testbed::{ControlPlane, Namespace, Options, Podsmith, eventually, items, shared_dir, yaml};
+use podsmith_api::json::items;
+use podsmith_testbed::{ControlPlane, Namespace, Options, Podsmith, eventually, shared_dir, yaml};
 use serde_json::{Value, json};
 
 use crate::bed::*;

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 
-use podsmith_testbed::{Namespace, Output, checkout_dir, eventually, items, name};
+use podsmith_api::json::items;
+use podsmith_testbed::{Namespace, Output, checkout_dir, eventually, name};
 use serde_json::{Value, json};
 
 use crate::bed::*;

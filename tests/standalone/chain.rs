@@ -1,11 +1,14 @@
 //! What the core does with its plugins' answers.
 
-use podsmith::cluster::Files;
 use podsmith::config::{Entry, Registry};
-use podsmith::offline::Offline;
-use podsmith::server::{Certificates, Server, Setting, Settings};
-use podsmith_api::{Ask, Definition, Environment, Error, Interest, Place, Plugin, PodRequest, Refusal, Reply, Result};
+use podsmith::server::{Server, Settings};
+use podsmith_api::{
+    Definition, Environment, Error, Interest, Place, Plugin, PodRequest, Refusal, Reply, Result, Trigger,
+};
 use podsmith_api::{WorkloadRequest, path};
+use podsmith_engine::offline::Files;
+use podsmith_engine::offline::Offline;
+use podsmith_runtime::{Certificates, ClusterMode};
 use podsmith_testbed::manifest::{creation, pod, workload};
 use podsmith_testbed::{Protocol, Scratch, eventually};
 use schemars::JsonSchema;
@@ -31,7 +34,7 @@ impl<const N: usize> Definition for Obedient<N> {
 
 impl<const N: usize> Plugin for Obedient<N> {
     fn interest(&self) -> Interest {
-        Interest::default().ask(Ask::Key(Place::Annotation, Self::NAME))
+        Interest::default().trigger(Trigger::Key(Place::Annotation, Self::NAME))
     }
 
     fn mutate_pod(&self, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
@@ -62,7 +65,7 @@ fn registry() -> Registry {
 }
 
 fn chain(config: &str) -> Offline {
-    Offline::with(loader(registry()).parse("config", config, None).expect("a config"), Vec::new(), "default")
+    Offline::new(loader(registry()).parse("config", config, None).expect("a config"), Vec::new(), "default")
 }
 
 fn told(orders: &str) -> Value {
@@ -158,16 +161,15 @@ fn a_plugin_that_panics_on_its_section_makes_the_config_a_bad_one() {
 fn a_panic_denies_one_request_and_the_server_lives() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let (loopback, folder) = ("127.0.0.1:0".parse().unwrap(), Scratch::create());
-    let server = runtime.block_on(Server::bind(Settings {
+    let options = podsmith_runtime::Options {
         loader: loader(registry()),
+        controllers: registry().controllers(),
         config_file: Some(folder.write("config.yaml", "kind: Config")),
-        listen: loopback,
-        ops_listen: loopback,
-        cluster: Setting::Alone(Files::new(Vec::new(), "default")),
+        cluster: ClusterMode::Offline(Files::new(Vec::new(), "default")),
         certificates: Certificates::default(),
-        shutdown_delay: std::time::Duration::ZERO,
-    }));
-    let server = server.unwrap();
+    };
+    let settings = Settings { options, listen: loopback, ops_listen: loopback, shutdown_delay: Default::default() };
+    let server = runtime.block_on(Server::bind(settings)).unwrap();
     let url = format!("https://{}/mutate", server.addresses().unwrap().0);
     runtime.spawn(server.run(CancellationToken::new(), CancellationToken::new()));
 

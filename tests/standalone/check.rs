@@ -1,6 +1,7 @@
 //! `check`, `schema`, `registration` and `completions`
 
-use podsmith_testbed::{items, yaml};
+use podsmith_api::json::items;
+use podsmith_testbed::yaml;
 use serde_json::{Value, json};
 
 use crate::support::{CONFIG, failure, podsmith};

@@ -1,6 +1,5 @@
 //! A proxy that a mesh put first never gets what is meant for the app.
 
-use podsmith::offline::Offline;
 use podsmith_testbed::manifest::{pod, workload};
 use serde_json::{Value, json};
 
@@ -13,7 +12,7 @@ fn behind_a_proxy(mut pod: Value) -> Value {
 
 #[test]
 fn a_daemon_sets_pod_is_told_by_its_template() {
-    let offline = Offline::new(&read(CONFIG), vec![workload("DaemonSet", "agent", "", "")]).unwrap();
+    let offline = podsmith::offline(&read(CONFIG), vec![workload("DaemonSet", "agent", "", "")]).unwrap();
     let metadata = r#"metadata:
         labels: {podsmith.dev/executor: spin}
         annotations: {podsmith.dev/instances: '[{name: a, image: "app:2"}]'}
@@ -27,7 +26,7 @@ fn a_daemon_sets_pod_is_told_by_its_template() {
 
 #[test]
 fn a_bare_pods_claim_stays_with_the_container_that_got_it() {
-    let offline = Offline::new(&read("manifests/examples/claims/config.yaml"), Vec::new()).unwrap();
+    let offline = podsmith::offline(&read("manifests/examples/claims/config.yaml"), Vec::new()).unwrap();
     let first = offline.admit(&pod("p", "metadata: {namespace: shop, annotations: {podsmith.dev/claims: db}}"));
     assert!(first.object["spec"]["containers"][0]["volumeMounts"].is_array(), "{:?}", first.refusals);
     assert_eq!(offline.admit(&behind_a_proxy(first.object)).patch, Vec::<Value>::new());

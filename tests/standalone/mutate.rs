@@ -2,8 +2,9 @@
 
 use std::process::Command;
 
+use podsmith_api::json::items;
 use podsmith_testbed::manifest::{pod, workload};
-use podsmith_testbed::{Output, Scratch, documents, items, name, yaml};
+use podsmith_testbed::{Output, Scratch, documents, name, yaml};
 use serde_json::{Value, json};
 
 use crate::support::{CONFIG, ON_GPU, PODSMITH, failure, patched, podsmith};

@@ -4,7 +4,7 @@
 mod team;
 
 use podsmith::config::Entry;
-use podsmith::offline::Offline;
+use podsmith_engine::offline::Offline;
 use podsmith_testbed::manifest::merged;
 use podsmith_testbed::yaml;
 
@@ -13,7 +13,7 @@ use crate::support::{loader, read};
 fn chain() -> Offline {
     let registry = podsmith::plugins::all().with(Entry::of::<team::Team>());
     let config = loader(registry).parse("config", &read("examples/team-plugin/config.yaml"), None);
-    Offline::with(config.expect("a valid config"), Vec::new(), "default")
+    Offline::new(config.expect("a valid config"), Vec::new(), "default")
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use podsmith::offline::{Admitted, Offline};
+use podsmith_engine::offline::{Admitted, Offline};
 use podsmith_testbed::manifest::{creation, merged, pod, workload};
 use podsmith_testbed::{Protocol, yaml};
 use proptest::prelude::*;
@@ -141,7 +141,7 @@ fn is_patched(admitted: &Admitted) -> bool {
 }
 
 fn offline(cluster: Vec<Value>) -> Offline {
-    Offline::new(&read(CONFIG), cluster).expect("the examples' config")
+    podsmith::offline(&read(CONFIG), cluster).expect("the examples' config")
 }
 
 #[test]

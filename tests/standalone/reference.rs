@@ -1,13 +1,14 @@
 //! The reference pages follow from the code. `make generate` writes them.
 
-use podsmith_testbed::{hold, items};
+use podsmith_api::json::items;
+use podsmith_testbed::hold;
 use serde_json::Value;
 
 const NOTICE: &str = "<!-- Written by `make generate`. Do not edit. -->";
 
 #[test]
 fn the_generated_command_line_reference_is_current() {
-    let mut podsmith = podsmith::cli::command().term_width(100);
+    let mut podsmith = podsmith::cli::command(&podsmith::plugins::all()).term_width(100);
     podsmith.build();
     let mut page = format!("{NOTICE}\n\n# Command line\n\n{}", help(&mut podsmith));
     for command in podsmith.get_subcommands_mut().filter(|command| command.get_name() != "help") {
@@ -24,7 +25,7 @@ fn help(command: &mut clap::Command) -> String {
 
 #[test]
 fn the_generated_configuration_reference_is_current() {
-    let mut schema = podsmith::config::schema(&podsmith::plugins::all());
+    let mut schema = podsmith::plugins::all().schema();
     let plugins = schema["properties"]["plugins"]["properties"].take();
     let mut page = format!(
         "{NOTICE}\n\n# Configuration keys\n\n[Configuration](configuration.md) says where these go. \

@@ -1,13 +1,13 @@
 //! Annotations as people type them give the clean result, or a message that names the cause.
 
-use podsmith::offline::{Admitted, Offline};
+use podsmith_engine::offline::{Admitted, Offline};
 use podsmith_testbed::manifest::{merged, workload};
 use serde_json::{Value, json};
 
 use crate::support::{CONFIG, podsmith, read};
 
 fn offline() -> Offline {
-    Offline::new(&read(CONFIG), Vec::new()).expect("a good config")
+    podsmith::offline(&read(CONFIG), Vec::new()).expect("a good config")
 }
 
 fn with_instances(list: &str, template: &str) -> Value {
@@ -66,7 +66,7 @@ fn audit_mode_shows_a_pod_level_limit_that_a_template_would_outgrow() {
     let list = "[{name: a, containers: [{name: b, resources: {requests: {cpu: 1}}}]}]";
     let containers = "[{name: a, resources: {requests: {cpu: 1500m}}}, {name: b}]";
     let set = with_instances(list, &format!("spec: {{resources: {{limits: {{cpu: 2}}}}, containers: {containers}}}"));
-    let said = said(&Offline::new("plugins: {instances: {mode: audit}}", Vec::new()).unwrap().admit(&set));
+    let said = said(&podsmith::offline("plugins: {instances: {mode: audit}}", Vec::new()).unwrap().admit(&set));
     assert!(said.contains("audit: would warn: spec.resources.limits.cpu is 2") && said.contains("2500m"), "{said}");
 }
 
@@ -80,15 +80,18 @@ fn a_trailing_slash_names_the_same_mount() {
 
 #[test]
 fn a_misspelt_key_of_a_claim_is_named_before_anything_is_ordered() {
+    let offline = podsmith::offline(&read("manifests/examples/claims/config.yaml"), Vec::new()).unwrap();
+    let plugins = || offline.config().plugins.iter().map(|plugin| &plugin.implementation);
+    let lint = |claim: &Value| plugins().find_map(|plugin| plugin.lint_manifest(podsmith_api::Object::new(claim)));
     for (key, value, cause) in [
         ("params", "{}", "did you mean parameters?"),
         ("deletion_policy", "delete", "did you mean deletion-policy?"),
         ("parameters", "a: 1\na: 2", "line 2"),
     ] {
-        let mut claim = json!({"data": {"claim-id": "c", "action": "create", "service-id": "s", "plan-id": "p", "target-name": "t", "note": ""}});
-        assert_eq!(podsmith_claims::check_claim(&claim), Ok(()));
+        let mut claim = json!({"kind": "ConfigMap", "metadata": {"labels": {"type": "service-plan-claim"}}, "data": {"claim-id": "c", "action": "create", "service-id": "s", "plan-id": "p", "target-name": "t", "note": ""}});
+        assert_eq!(lint(&claim), None);
         claim["data"][key] = json!(value);
-        assert!(podsmith_claims::check_claim(&claim).unwrap_err().contains(cause), "{key}");
+        assert!(lint(&claim).unwrap().contains(cause), "{key}");
     }
 }
 

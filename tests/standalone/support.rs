@@ -2,8 +2,9 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use podsmith::config::{Loader, Registry};
+use podsmith::config::Registry;
 use podsmith_api::Environment;
+use podsmith_engine::config::Loader;
 use podsmith_testbed::{Output, Podsmith, checkout_dir};
 use serde_json::Value;
 
@@ -24,7 +25,7 @@ pub fn podsmith(args: &[&str], stdin: &str) -> Output {
 }
 
 pub fn loader(registry: Registry) -> Loader {
-    Loader::new(registry, Environment::new("podsmith-system", "podsmith:test"))
+    registry.loader(Environment::new("podsmith-system", "podsmith:test"))
 }
 
 /// The operations of an answer; none if it has no patch.

@@ -20,6 +20,6 @@ mod write;
 
 pub use encoding::decode;
 pub use error::Error;
-pub use locate::{Locator, Step, locate};
+pub use locate::{Child, Locator, locate};
 pub use read::{Document, documents, strict};
 pub use write::to_string;

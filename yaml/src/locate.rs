@@ -9,7 +9,7 @@ use crate::tree::{self, Content, Node, Rules};
 
 /// One step of a path into a document.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Step<'a> {
+pub enum Child<'a> {
     /// A map's key.
     Key(&'a str),
     /// A position in a list, from 0.
@@ -20,7 +20,7 @@ pub enum Step<'a> {
 ///
 /// A map's entry is on its key's line, and what an alias brings in is where its anchor has it. Each call parses that
 /// one document; keep a [`Locator`] to ask about a large document many times.
-pub fn locate(text: &str, document_line: usize, path: &[Step<'_>]) -> usize {
+pub fn locate(text: &str, document_line: usize, path: &[Child<'_>]) -> usize {
     Locator::new(text, document_line).line(path)
 }
 
@@ -51,13 +51,13 @@ impl Locator {
     }
 
     /// See [`locate`].
-    pub fn line(&self, path: &[Step<'_>]) -> usize {
+    pub fn line(&self, path: &[Child<'_>]) -> usize {
         let (mut line, mut node) = (self.line, self.root.as_deref());
         for step in path {
             let child = match (node.map(|node| &node.content), *step) {
-                (Some(Content::List(items)), Step::Index(index)) => items.get(index),
+                (Some(Content::List(items)), Child::Index(index)) => items.get(index),
                 // A strict document keeps a key such as `on` as written, and this tree has it as "true".
-                (Some(Content::Map(entries)), Step::Key(text)) => {
+                (Some(Content::Map(entries)), Child::Key(text)) => {
                     entries.get(text).or_else(|| entries.get(&Scalar { text, quoted: false, tag: None }.key().ok()?))
                 }
                 _ => None,

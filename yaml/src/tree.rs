@@ -16,7 +16,7 @@ use crate::scalar::Scalar;
 /// About what a value costs in memory, apart from its text.
 const NODE_BYTES: usize = 64;
 /// Each costs another parse of its document.
-const MOST_MENDS: usize = 32;
+const MAX_MENDS: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Rules {
@@ -95,7 +95,7 @@ impl Position {
 /// The documents of `text` that are not empty. It starts on `first_line` of its file.
 pub(crate) fn parse(text: &str, first_line: usize, rules: &mut Rules) -> Result<Vec<Child>, Error> {
     let mut text = Cow::Borrowed(text);
-    let mut mends_left = if rules.strict { 0 } else { MOST_MENDS };
+    let mut mends_left = if rules.strict { 0 } else { MAX_MENDS };
     loop {
         let parser = Parser::new_from_str_with_options(&text, granit_parser::options! { emit_comments: false });
         let mut reader =

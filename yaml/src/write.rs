@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::scalar::{Plain, classify};
 
 /// Parsers give up on a longer key unless a `?` announces it.
-const LONGEST_PLAIN_KEY: usize = 1000;
+const MAX_PLAIN_KEY: usize = 1000;
 
 /// Writes one document: keys sorted, text of several lines as a literal block, and no line folded.
 ///
@@ -43,7 +43,7 @@ fn node(out: &mut String, value: &Value, indent: usize) {
 
 fn entry(out: &mut String, key: &str, value: &Value, indent: usize) {
     let key = inline(key);
-    if key.len() > LONGEST_PLAIN_KEY {
+    if key.len() > MAX_PLAIN_KEY {
         out.extend(["? ", &key, "\n"]);
         pad(out, indent);
     } else {

@@ -22,8 +22,8 @@ use crate::{Error, ServingCert};
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 const API_TIMEOUT: Duration = Duration::from_secs(15);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_RETRY: Duration = Duration::from_secs(10);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const MAX_RETRY: Duration = Duration::from_secs(10);
+const MAX_PAUSE: Duration = Duration::from_secs(60);
 
 /// Keeps a CA and a serving certificate in one Secret. Every replica runs one, and none leads: each write is
 /// conditional on the version that was read, and nothing is served or published before it is stored.
@@ -97,7 +97,7 @@ impl SecretKeeper {
         // The watch only wakes us. Each pass reads the Secret afresh, so an old event cannot take us back in time.
         let only_ours = watcher::Config::default().fields(&format!("metadata.name={}", self.name));
         let mut changes = pin!(watcher(self.api.clone(), only_ours).default_backoff());
-        let interval = (self.lifetimes.settle / 4).min(self.lifetimes.leaf / 12).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        let interval = (self.lifetimes.settle / 4).min(self.lifetimes.leaf / 12).clamp(SHORTEST_PAUSE, MAX_PAUSE);
         let mut retry = SHORTEST_PAUSE;
         let (mut trusted, mut trusted_since) = (Vec::new(), Instant::now());
         loop {
@@ -117,7 +117,7 @@ impl SecretKeeper {
                 Err(Failure::Outrun) => SHORTEST_PAUSE,
                 Err(Failure::Passing(error)) => {
                     warn!(secret = self.full_name(), error, "cannot keep the certificate's Secret; trying again");
-                    retry = LONGEST_RETRY.min(retry * 2);
+                    retry = MAX_RETRY.min(retry * 2);
                     retry
                 }
             };

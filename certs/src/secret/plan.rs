@@ -9,7 +9,7 @@ use crate::cert::{Cert, Leaf, Names};
 use crate::issue::Authority;
 
 /// No real case needs as many. A CA that cannot sign a valid certificate would ask for steps without end.
-const MOST_STEPS: usize = 8;
+const MAX_STEPS: usize = 8;
 
 /// Everything apart from the material that a decision depends on.
 pub(super) struct Situation<'a> {
@@ -50,7 +50,7 @@ impl Situation<'_> {
     pub fn advance(&self, material: &mut Material) -> Result<Vec<Step>, Error> {
         let mut steps = Vec::new();
         while let Some(step) = self.decide(material) {
-            if steps.len() == MOST_STEPS {
+            if steps.len() == MAX_STEPS {
                 return Err(Error::Issue("the CA in the Secret signs no valid certificate; delete the Secret".into()));
             }
             self.take(step, material)?;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Miss, Path};
+use crate::{AnySource, Path, Resource};
 
 /// The result of a plugin call or a cluster read.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -71,5 +71,36 @@ impl std::error::Error for Refusal {}
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(vec![refusal])
+    }
+}
+
+/// Something that the view has to fetch before it can answer.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Miss {
+    /// One object.
+    Object {
+        /// Its source.
+        source: &'static AnySource,
+        /// Its namespace.
+        namespace: String,
+        /// Its name.
+        name: String,
+    },
+    /// The first listing of a watch.
+    Listing(&'static AnySource),
+    /// Whether a kind is served.
+    Kind(Resource),
+}
+
+impl fmt::Display for Miss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Object { source, namespace, name } if namespace.is_empty() => {
+                write!(f, "{} {name}", source.resource.kind)
+            }
+            Self::Object { source, namespace, name } => write!(f, "{} {namespace}/{name}", source.resource.kind),
+            Self::Listing(source) => write!(f, "the list of {}", source.resource),
+            Self::Kind(resource) => write!(f, "the API of {resource}"),
+        }
     }
 }

@@ -1,8 +1,7 @@
 //! What a plugin declares. The registration, the caches and the rights all follow from it.
 
-use crate::cluster::{AnySource, Resource, Source};
 use crate::object::DEFAULT_SCHEDULER;
-use crate::{Cached, Key, LabelSelector, Object, Place, Pod};
+use crate::{AnySource, Cached, Key, LabelSelector, Object, Place, Pod, Resource, Source};
 
 /// What a plugin matches, what it reads and which rights it needs.
 #[derive(Debug, Clone, Default)]
@@ -11,7 +10,7 @@ pub struct Interest {
     /// Its labels and annotations. An object that has one under `podsmith.dev/` asks for the plugin.
     pub keys: Vec<Key>,
     /// The other ways in which a pod or template asks.
-    pub asks: Vec<Ask>,
+    pub triggers: Vec<Trigger>,
     /// Namespaces in which every pod asks.
     pub namespaces: Vec<LabelSelector>,
     /// What the API server itself checks on new pods. In each namespace, the first that selects it applies.
@@ -21,11 +20,11 @@ pub struct Interest {
     /// What is kept in a watch cache while the plugin is enabled.
     pub watches: Vec<Watch>,
     /// Rights beyond reading what it watches.
-    pub rights: Vec<Right>,
+    pub rbac_rules: Vec<PolicyRule>,
     /// More paths at which the server answers, for registrations that others wrote.
     pub routes: Vec<&'static str>,
     /// Whether it stays out of `podsmith.dev/mutated-by`.
-    pub unsigned: bool,
+    pub omit_from_mutated_by: bool,
     /// The scheduling gates that it puts on pods.
     pub gates: Vec<Gate>,
     /// The finalizers that its controller puts on objects.
@@ -46,8 +45,8 @@ impl Interest {
 
     /// Adds a sign by which a pod asks. Such pods fail closed.
     #[must_use]
-    pub fn ask(mut self, ask: Ask) -> Self {
-        self.asks.push(ask);
+    pub fn trigger(mut self, trigger: Trigger) -> Self {
+        self.triggers.push(trigger);
         self
     }
 
@@ -96,8 +95,8 @@ impl Interest {
 
     /// Keeps the plugin out of `podsmith.dev/mutated-by`, for one that has to give exactly another webhook's pods.
     #[must_use]
-    pub fn unsigned(self) -> Self {
-        Self { unsigned: true, ..self }
+    pub fn omit_from_mutated_by(self) -> Self {
+        Self { omit_from_mutated_by: true, ..self }
     }
 
     /// Declares a scheduling gate, and the label that a pod has for as long as it has the gate. The core removes both
@@ -137,26 +136,26 @@ impl Interest {
 
     /// Declares a right in one namespace.
     #[must_use]
-    pub fn right_in(mut self, namespace: &str, resource: Resource, verbs: &'static [&'static str]) -> Self {
-        self.rights.push(Right { resource, subresource: "", verbs, namespace: Some(namespace.to_owned()) });
+    pub fn rbac_rule_in(mut self, namespace: &str, resource: Resource, verbs: &'static [&'static str]) -> Self {
+        self.rbac_rules.push(PolicyRule { resource, subresource: "", verbs, namespace: Some(namespace.to_owned()) });
         self
     }
 
     /// Declares a right. A source that is read but not watched needs `get`.
     #[must_use]
-    pub fn right(self, resource: Resource, verbs: &'static [&'static str]) -> Self {
-        self.subresource_right(resource, "", verbs)
+    pub fn rbac_rule(self, resource: Resource, verbs: &'static [&'static str]) -> Self {
+        self.subresource_rbac_rule(resource, "", verbs)
     }
 
     /// Declares a right on a subresource, such as a pod's `eviction`.
     #[must_use]
-    pub fn subresource_right(
+    pub fn subresource_rbac_rule(
         mut self,
         resource: Resource,
         subresource: &'static str,
         verbs: &'static [&'static str],
     ) -> Self {
-        self.rights.push(Right { resource, subresource, verbs, namespace: None });
+        self.rbac_rules.push(PolicyRule { resource, subresource, verbs, namespace: None });
         self
     }
 }
@@ -164,7 +163,7 @@ impl Interest {
 /// A visible sign that a pod, or a workload's template, asks for a plugin.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Ask {
+pub enum Trigger {
     /// `spec.schedulerName` is this.
     Scheduler(String),
     /// It has an inline CSI volume of this driver.
@@ -174,10 +173,10 @@ pub enum Ask {
     /// The pod or template has another project's label, with exactly this value.
     Label(&'static str, &'static str),
     /// All of these hold.
-    All(Vec<Ask>),
+    All(Vec<Trigger>),
 }
 
-impl Ask {
+impl Trigger {
     /// Whether it could hold for a pod of which only the metadata is parsed. `spec` is JSON with no escape in a name.
     pub fn may_hold(&self, pod: Object<'_>, spec: &str) -> bool {
         let mentions = |name: &str| memchr::memmem::find(spec.as_bytes(), name.as_bytes()).is_some();
@@ -187,7 +186,7 @@ impl Ask {
             Self::Volume(driver) => mentions(driver),
             Self::Key(place, name) => pod.entry(*place, name).is_some(),
             Self::Label(name, _) => pod.label(name).is_some(),
-            Self::All(asks) => asks.iter().all(|ask| ask.may_hold(pod, spec)),
+            Self::All(triggers) => triggers.iter().all(|trigger| trigger.may_hold(pod, spec)),
         }
     }
 
@@ -198,7 +197,7 @@ impl Ask {
             Self::Volume(driver) => pod.volumes().iter().any(|volume| volume["csi"]["driver"] == *driver),
             Self::Key(place, name) => object.entry(*place, name).or(pod.entry(*place, name)).is_some(),
             Self::Label(name, value) => pod.label(name) == Some(*value),
-            Self::All(asks) => asks.iter().all(|ask| ask.holds(object, pod)),
+            Self::All(triggers) => triggers.iter().all(|trigger| trigger.holds(object, pod)),
         }
     }
 }
@@ -219,7 +218,7 @@ pub struct Validation {
 /// An RBAC rule that a plugin needs.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Right {
+pub struct PolicyRule {
     /// The kind.
     pub resource: Resource,
     /// Empty for the object itself.

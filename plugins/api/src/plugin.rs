@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::{Interest, ObjectRequest, Owner, PodRequest, Refusal, Reply, Resource, Result, Workload, WorkloadRequest};
+use crate::{
+    Interest, Object, ObjectRequest, Owner, PodRequest, PodSet, Refusal, Reply, Resource, Result, Workload,
+    WorkloadRequest,
+};
 
 /// How a plugin is named, configured and built.
 pub trait Definition: Plugin + Sized {
@@ -68,6 +71,11 @@ pub trait Plugin: std::any::Any + Send + Sync {
         Ok(())
     }
 
+    /// Warns, in `podsmith mutate`, about a manifest that admission never sees but that the plugin's controller reads.
+    fn lint_manifest(&self, _manifest: Object<'_>) -> Option<String> {
+        None
+    }
+
     /// The objects of a kind in [`Interest::objects`] that Kubernetes makes for this workload and that must not be
     /// created while podsmith is down, each as the part of their names before `-<ordinal>`.
     fn required_objects(&self, _workload: &Workload) -> Vec<(Resource, String)> {
@@ -80,8 +88,8 @@ pub trait Plugin: std::any::Any + Send + Sync {
         Ok(false)
     }
 
-    /// For a plugin that makes an owner's pods differ: one [`Shape`] for each kind of pod that it will give.
-    fn shapes(&self, _owner: &Owner) -> Result<Option<Vec<Shape>>> {
+    /// For a plugin that makes an owner's pods differ: one [`PodSet`] for each kind of pod that it will give.
+    fn pod_sets(&self, _owner: &Owner) -> Result<Option<Vec<PodSet>>> {
         Ok(None)
     }
 
@@ -90,13 +98,4 @@ pub trait Plugin: std::any::Any + Send + Sync {
     fn gang(&self, _request: &PodRequest<'_>) -> Result<Option<String>> {
         Ok(None)
     }
-}
-
-/// A set of an owner's pods that come out alike.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Shape {
-    /// The position of one of them among the owner's pods, from 0.
-    pub position: u32,
-    /// How many the owner has. With 0, the shape is still checked: it is one that scaling up would bring.
-    pub count: u32,
 }

@@ -2,42 +2,27 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use crate::cluster::Freshness;
 use crate::cluster::sources::DAEMON_SETS;
 use crate::keys::{CONTAINERS, REQUIRED};
-use crate::{Cluster, Key, Object, Owner, OwnerRef, Pod, Reach, Refusal, Result, Workload, WorkloadKind};
+use crate::{Cluster, Key, Object, Owner, OwnerRef, Pod, Preview, Reach, Refusal, Result, Workload, WorkloadKind};
 
 /// What all requests have in common.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
-pub struct Call<'a> {
+pub struct RequestContext<'a> {
     /// The object's namespace, also when the object does not state it.
     pub namespace: &'a str,
     /// Whether nothing will be stored: a dry run, or a preview. Reserve nothing then.
     pub dry_run: bool,
     /// The rest of the cluster.
     pub cluster: Cluster<'a>,
-    sent: Option<&'a (dyn Fn() -> Option<Value> + Sync)>,
 }
 
-impl<'a> Call<'a> {
+impl<'a> RequestContext<'a> {
     /// For the core, and for tests.
     pub fn new(namespace: &'a str, dry_run: bool, cluster: Cluster<'a>) -> Self {
-        Self { namespace, dry_run, cluster, sent: None }
-    }
-
-    /// For the core: how to parse the object again, whole.
-    #[must_use]
-    pub fn with_sent(self, sent: &'a (dyn Fn() -> Option<Value> + Sync)) -> Self {
-        Self { sent: Some(sent), ..self }
-    }
-
-    /// The object as it was sent, with the `status` and `managedFields` that a request's view may leave out.
-    /// This parses the request again. A preview has none.
-    pub fn object_as_sent(&self) -> Option<Value> {
-        self.sent.and_then(|parse| parse())
+        Self { namespace, dry_run, cluster }
     }
 }
 
@@ -48,24 +33,15 @@ pub struct PodRequest<'a> {
     /// The pod, with the earlier plugins' changes.
     pub pod: Pod<'a>,
     /// Namespace, dry run and cluster.
-    pub call: Call<'a>,
+    pub context: RequestContext<'a>,
     /// Set when the pod is not real, but what a workload's template would give.
     pub preview: Option<Preview<'a>>,
 }
 
-/// Where a previewed pod comes from.
-#[derive(Clone, Copy)]
-pub struct Preview<'a> {
-    /// Its owner, which may not be stored yet.
-    pub owner: &'a Owner,
-    /// Which of the owner's pods it stands for, from 0.
-    pub position: u32,
-}
-
 impl<'a> PodRequest<'a> {
     /// For the core, and for tests.
-    pub fn new(pod: Pod<'a>, call: Call<'a>, preview: Option<Preview<'a>>) -> Self {
-        Self { pod, call, preview }
+    pub fn new(pod: Pod<'a>, context: RequestContext<'a>, preview: Option<Preview<'a>>) -> Self {
+        Self { pod, context, preview }
     }
 
     /// The value of a key for this pod: its own, else its owner's if the key is read from the owner.
@@ -97,28 +73,28 @@ impl<'a> PodRequest<'a> {
     pub fn asking_owner(&self) -> Result<Option<Owner>> {
         let asks = self.preview.is_some()
             || self.pod.get(&REQUIRED).is_some()
-            || self.call.cluster.has_cached_owner(self.call.namespace, self.pod);
+            || self.context.cluster.has_cached_owner(self.context.namespace, self.pod);
         if asks { self.owner() } else { Ok(None) }
     }
 
     fn read_owner(&self, freshness: Freshness) -> Result<Option<Owner>> {
         match self.preview {
             Some(preview) => Ok(Some(preview.owner.clone())),
-            None => self.call.cluster.owner_of_pod(self.call.namespace, self.pod, freshness),
+            None => self.context.cluster.owner_of_pod(self.context.namespace, self.pod, freshness),
         }
     }
 
     /// A name that the pod shares with the others of its gang, if an enabled plugin puts it in one.
     pub fn gang(&self) -> Result<Option<String>> {
-        self.call.cluster.chain().gang(self)
+        self.context.cluster.chain().gang(self.context.namespace, self.pod, self.preview, self.context.cluster)
     }
 
     /// The name of the first container in the owner's template, since a mesh may have put its proxy ahead of it.
     pub fn first_container(&self) -> Result<Option<&'a str>> {
         let names = || self.pod.containers().map(|container| container.name());
         if self.pod.containers().len() > 1
-            && let Some(maker) = self.maker()?
-            && let Some(first) = maker.template().containers().next()
+            && let Some(template_owner) = self.template_owner()?
+            && let Some(first) = template_owner.template().containers().next()
             && let Some(name) = names().find(|name| *name == first.name())
         {
             return Ok(Some(name));
@@ -127,10 +103,10 @@ impl<'a> PodRequest<'a> {
     }
 
     /// The workload whose template the pod was made from.
-    fn maker(&self) -> Result<Option<Arc<Workload>>> {
+    fn template_owner(&self) -> Result<Option<Arc<Workload>>> {
         let is_daemon_set = |owner: &OwnerRef<'_>| owner.workload_kind() == Some(WorkloadKind::DaemonSet);
         match self.pod.controller().filter(|owner| self.preview.is_none() && is_daemon_set(owner)) {
-            Some(owner) => self.call.cluster.get(&DAEMON_SETS, self.call.namespace, owner.name),
+            Some(owner) => self.context.cluster.get(&DAEMON_SETS, self.context.namespace, owner.name),
             None => Ok(self.owner()?.map(|owner| owner.direct().clone())),
         }
     }
@@ -168,13 +144,13 @@ pub struct WorkloadRequest<'a> {
     /// What is stored now, on an update.
     pub old: Option<&'a Workload>,
     /// Namespace, dry run and cluster.
-    pub call: Call<'a>,
+    pub context: RequestContext<'a>,
 }
 
 impl<'a> WorkloadRequest<'a> {
     /// For the core, and for tests.
-    pub fn new(owner: &'a Owner, old: Option<&'a Workload>, call: Call<'a>) -> Self {
-        Self { workload: owner.top(), owner, old, call }
+    pub fn new(owner: &'a Owner, old: Option<&'a Workload>, context: RequestContext<'a>) -> Self {
+        Self { workload: owner.top(), owner, old, context }
     }
 
     /// The value of a key for the workload's pods: the template's, else the workload's.
@@ -197,12 +173,12 @@ pub struct ObjectRequest<'a> {
     /// The object, with the earlier plugins' changes.
     pub object: Object<'a>,
     /// Namespace, dry run and cluster.
-    pub call: Call<'a>,
+    pub context: RequestContext<'a>,
 }
 
 impl<'a> ObjectRequest<'a> {
     /// For the core, and for tests.
-    pub fn new(kind: &'a str, object: Object<'a>, call: Call<'a>) -> Self {
-        Self { kind, object, call }
+    pub fn new(kind: &'a str, object: Object<'a>, context: RequestContext<'a>) -> Self {
+        Self { kind, object, context }
     }
 }

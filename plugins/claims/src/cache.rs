@@ -1,6 +1,6 @@
 //! What is watched. The caches say when to look and whether a pod may start; decisions about brokers read live.
 
-use podsmith_api::cluster::resources::{CONFIG_MAP, POD, SECRET};
+use podsmith_api::resources::{CONFIG_MAP, POD, SECRET};
 use podsmith_api::{Cached, Cluster, Object, Result, Source};
 use serde_json::Value;
 

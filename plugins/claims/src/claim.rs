@@ -1,12 +1,12 @@
 //! A claim's ConfigMap: what its author asks for, and the status that it shows.
 
-use podsmith_api::{Object, decode, names, nearest};
+use podsmith_api::{Object, closest_match, decode, names};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::keys;
-use crate::machine::Action;
+use crate::machine::ClaimAction;
 use crate::record::{Delivery, Instance, Policy};
 
 pub const SELECTOR: &str = "type=service-plan-claim";
@@ -26,7 +26,7 @@ const AUTHOR_KEYS: [&str; 11] = [
     "target-name",
 ];
 /// The record holds a copy, and has to fit in a ConfigMap itself.
-const MOST_PARAMETER_BYTES: usize = 256 * 1024;
+const MAX_PARAMETER_BYTES: usize = 256 * 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -49,7 +49,7 @@ pub struct Claim(Value);
 
 /// What a well-formed claim asks for.
 pub struct Wish {
-    pub action: Action,
+    pub action: ClaimAction,
     pub broker: Option<String>,
     pub service: Choice,
     pub plan: Choice,
@@ -149,7 +149,7 @@ impl Claim {
             let meant = if folded == "params" {
                 Some("parameters")
             } else {
-                nearest(&folded, ["parameters", "deletion-policy"])
+                closest_match(&folded, ["parameters", "deletion-policy"])
             };
             if let Some(meant) = meant.filter(|meant| self.get(meant).is_none()) {
                 return Err(format!("{key}: is not a key of a claim; did you mean {meant}?"));
@@ -194,7 +194,7 @@ impl Claim {
 
     fn missing(&self, key: &str, fix: &str) -> String {
         let written = self.0["data"].as_object().into_iter().flatten().map(|(key, _)| key.as_str());
-        match nearest(key, written.filter(|key| !AUTHOR_KEYS.contains(key) && *key != "bind-id")) {
+        match closest_match(key, written.filter(|key| !AUTHOR_KEYS.contains(key) && *key != "bind-id")) {
             Some(slip) => format!("{key}: is missing; is {slip:?} meant to be it?"),
             None => format!("{key}: is missing; {fix}"),
         }
@@ -207,11 +207,11 @@ pub fn says_abandon(object: Object<'_>) -> bool {
 
 /// The parser's message is left out, since it may quote a password.
 fn parameters(text: &str) -> Result<Map<String, Value>, String> {
-    if text.len() > MOST_PARAMETER_BYTES {
-        return Err(format!("parameters: is too long; keep it under {} KiB", MOST_PARAMETER_BYTES / 1024));
+    if text.len() > MAX_PARAMETER_BYTES {
+        return Err(format!("parameters: is too long; keep it under {} KiB", MAX_PARAMETER_BYTES / 1024));
     }
     match podsmith_yaml::strict(text) {
-        Ok(Value::Object(map)) if Value::Object(map.clone()).to_string().len() <= MOST_PARAMETER_BYTES => Ok(map),
+        Ok(Value::Object(map)) if Value::Object(map.clone()).to_string().len() <= MAX_PARAMETER_BYTES => Ok(map),
         Err(podsmith_yaml::Error { line: Some(line), .. }) => Err(format!(
             "parameters: is not a JSON or YAML map; look for a tab, a repeated key or a missing quote on its line {line}"
         )),

@@ -5,6 +5,7 @@
 
 mod broker;
 mod cache;
+mod catalog_command;
 mod claim;
 mod config;
 mod controller;
@@ -15,11 +16,12 @@ mod record;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use podsmith_api::cluster::resources::{CONFIG_MAP, EVENT, POD, SECRET};
 use podsmith_api::cluster::sources::NAMESPACES;
-use podsmith_api::{Definition, Environment, Interest, Plugin, PodRequest, Refusal, Reply, Result};
+use podsmith_api::resources::{CONFIG_MAP, EVENT, POD, SECRET};
+use podsmith_api::{Definition, Environment, Interest, Object, Plugin, PodRequest, Refusal, Reply, Result};
 
-pub use broker::{Broker, CatalogError, Plan, Service};
+use broker::Broker;
+pub use catalog_command::CatalogCommand;
 pub use config::Config;
 pub use controller::Reconciler;
 
@@ -30,13 +32,6 @@ pub struct Claims {
     namespaces: BTreeSet<String>,
     brokers: BTreeMap<String, Broker>,
     rotation_grace: jiff::SignedDuration,
-}
-
-impl Claims {
-    /// The brokers of the config, by name.
-    pub fn brokers(&self) -> impl Iterator<Item = &Broker> {
-        self.brokers.values()
-    }
 }
 
 impl Definition for Claims {
@@ -57,34 +52,28 @@ impl Plugin for Claims {
             .served_namespaces(self.namespaces.iter().cloned())
             .watch(&NAMESPACES)
             .watch_in(&self.home, &cache::RECORDS)
-            .right_in(&self.home, CONFIG_MAP, &["create", "update", "delete"])
-            .right_in(&self.home, SECRET, &["get"]);
+            .rbac_rule_in(&self.home, CONFIG_MAP, &["create", "update", "delete"])
+            .rbac_rule_in(&self.home, SECRET, &["get"]);
         self.namespaces.iter().fold(own, |interest, namespace| {
             interest
                 .watch_in(namespace, &cache::CLAIMS)
                 .watch_in(namespace, &cache::SECRETS)
                 .watch_in(namespace, &cache::GATED)
-                .right_in(namespace, CONFIG_MAP, &["patch"])
-                .right_in(namespace, SECRET, &["create", "update", "delete"])
-                .right_in(namespace, POD, &["patch"])
-                .right_in(namespace, EVENT, &["create", "get", "patch"])
+                .rbac_rule_in(namespace, CONFIG_MAP, &["patch"])
+                .rbac_rule_in(namespace, SECRET, &["create", "update", "delete"])
+                .rbac_rule_in(namespace, POD, &["patch"])
+                .rbac_rule_in(namespace, EVENT, &["create", "get", "patch"])
         })
     }
 
     fn mutate_pod(&self, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
         mutation::mutate_pod(&self.namespaces, request, reply)
     }
-}
 
-/// Whether an object is a ConfigMap that is labelled as a claim.
-pub fn is_claim(object: &serde_json::Value) -> bool {
-    object["kind"] == CONFIG_MAP.kind && claim::Claim::new(object.clone()).is_labelled()
-}
-
-/// Checks a claim's ConfigMap as the controller does, apart from what only a broker knows.
-///
-/// # Errors
-/// The first mistake, which starts with its key.
-pub fn check_claim(config_map: &serde_json::Value) -> std::result::Result<(), String> {
-    claim::Claim::new(config_map.clone()).wish().map(drop)
+    /// A cluster stores any claim, and shows a mistake only in its status.
+    fn lint_manifest(&self, manifest: Object<'_>) -> Option<String> {
+        let claim = (manifest.json()["kind"] == CONFIG_MAP.kind).then(|| claim::Claim::new(manifest.json().clone()));
+        let mistake = claim.filter(claim::Claim::is_labelled)?.wish().err()?;
+        Some(format!("the claim will fail: {mistake}"))
+    }
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 /// What an author asks for. It is a goal, not a command: asking again changes nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Action {
+pub enum ClaimAction {
     Provision,
     Bind,
     Create,
@@ -46,8 +46,8 @@ pub enum Step {
     Rest,
 }
 
-pub fn next(state: State, action: Action) -> Step {
-    use Action::{Bind, Create, Delete, Deprovision, Provision, Unbind};
+pub fn next(state: State, action: ClaimAction) -> Step {
+    use ClaimAction::{Bind, Create, Delete, Deprovision, Provision, Unbind};
     match (state, action) {
         (State::Busy, _) => Step::Resume,
         (State::Failed, _) => Step::Rest,
@@ -66,7 +66,7 @@ pub fn next(state: State, action: Action) -> Step {
     }
 }
 
-impl Action {
+impl ClaimAction {
     /// Whether it takes something away.
     pub fn removes(self) -> bool {
         matches!(self, Self::Unbind | Self::Deprovision | Self::Delete)
@@ -77,8 +77,14 @@ impl Action {
 mod tests {
     use super::*;
 
-    const ACTIONS: [Action; 6] =
-        [Action::Provision, Action::Bind, Action::Create, Action::Unbind, Action::Deprovision, Action::Delete];
+    const ACTIONS: [ClaimAction; 6] = [
+        ClaimAction::Provision,
+        ClaimAction::Bind,
+        ClaimAction::Create,
+        ClaimAction::Unbind,
+        ClaimAction::Deprovision,
+        ClaimAction::Delete,
+    ];
 
     /// Where a step leads when it succeeds.
     fn after(step: Step) -> Option<State> {

@@ -13,7 +13,7 @@ const ROOT_VARIABLE: &str = "SERVICE_BINDING_ROOT";
 const DEFAULT_ROOT: &str = "/bindings";
 
 pub fn mutate_pod(served: &BTreeSet<String>, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
-    let (pod, namespace) = (request.pod, request.call.namespace);
+    let (pod, namespace) = (request.pod, request.context.namespace);
     let claims: BTreeSet<_> = keys::listed(pod.get(&CLAIMS).unwrap_or_default()).collect();
     if claims.is_empty() {
         reply.explain(format_args!("{} names no claim", CLAIMS.name));
@@ -100,7 +100,7 @@ fn gate(request: &PodRequest<'_>, claims: &BTreeSet<&str>, reply: &mut Reply) ->
     let is_gated = spec["schedulingGates"].as_array().into_iter().flatten().any(|gate| gate["name"] == GATE);
     let mut awaited = Vec::new();
     for claim in claims {
-        if readiness(request.call.cluster, request.call.namespace, claim)? != Readiness::Ready {
+        if readiness(request.context.cluster, request.context.namespace, claim)? != Readiness::Ready {
             awaited.push(*claim);
         }
     }

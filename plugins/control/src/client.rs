@@ -1,19 +1,20 @@
-//! An API client for raw JSON.
+//! An API client for raw JSON and for k8s-openapi's types.
 
+use std::marker::PhantomData;
 use std::time::Duration;
 
-use http::Method;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use podsmith_api::Resource;
-use serde::Deserialize;
+use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::core::{ApiResource, DynamicObject, Request, Resource as _};
+use podsmith_api::{Resource, names};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 /// No call outlasts this, so a hung API server cannot hold a controller for ever.
 const TIMEOUT: Duration = Duration::from_secs(30);
-const PAGE: u32 = 100;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+const PAGE_SIZE: u32 = 100;
+const FIELD_MANAGER: &str = "podsmith";
 
 /// A call that failed.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -49,8 +50,8 @@ impl ApiError {
         matches!(self.code, 400 | 403 | 422)
     }
 
-    fn local(message: String) -> Self {
-        Self { code: 0, reason: String::new(), message }
+    fn local(cause: impl ToString) -> Self {
+        Self { code: 0, reason: String::new(), message: cause.to_string() }
     }
 }
 
@@ -67,84 +68,82 @@ impl From<kube::Error> for ApiError {
 #[derive(Clone)]
 pub struct Client {
     /// Sends a request again when the API server answers 429, 503 or 504.
-    patient: kube::Client,
-    once: kube::Client,
+    with_retries: kube::Client,
+    without_retries: kube::Client,
 }
 
 impl Client {
     /// It connects with its first call.
     pub fn new(config: kube::Config) -> Result<Self, kube::Error> {
-        let mut once = config.clone();
-        once.default_retry = false;
-        Ok(Self { patient: config.try_into()?, once: once.try_into()? })
+        let mut without_retries = config.clone();
+        without_retries.default_retry = false;
+        Ok(Self { with_retries: config.try_into()?, without_retries: without_retries.try_into()? })
     }
 
-    /// A client that sends no request twice. For an eviction, whose 429 is a disruption budget's answer: trying again
-    /// would hide that, and take the pod at a moment that nobody has looked at.
+    /// A client that sends no request twice. An eviction needs it: its 429 is a disruption budget's refusal, and a
+    /// retry would evict the pod later, when nothing has checked that this is still safe.
     pub fn without_retries(&self) -> Self {
-        Self { patient: self.once.clone(), once: self.once.clone() }
+        Self { with_retries: self.without_retries.clone(), ..self.clone() }
     }
 
-    /// The connection.
+    /// The underlying client.
     pub fn kube(&self) -> &kube::Client {
-        &self.patient
+        &self.with_retries
     }
 
-    /// The objects of a kind in a namespace. The namespace is empty for a cluster-wide kind, or to list them all.
-    pub fn at<'a>(&'a self, resource: Resource, namespace: &'a str) -> Target<'a> {
-        Target { client: self, resource, namespace, subresource: "", dry_run: false }
+    /// The objects of a kind in a namespace, as JSON. The namespace is empty for a cluster-wide kind, or to list all.
+    pub fn at<'a>(&'a self, resource: Resource, namespace: &'a str) -> Api<'a> {
+        Api { client: self, resource, namespace, subresource: "", dry_run: false, object: PhantomData }
+    }
+
+    /// As [`at`](Self::at), with a type from k8s-openapi. That type drops fields that it does not know, so use it
+    /// only for objects that podsmith owns.
+    pub fn typed<'a, K: k8s_openapi::Resource>(&'a self, namespace: &'a str) -> Api<'a, K> {
+        let resource = Resource::namespaced(K::GROUP, K::VERSION, K::KIND, K::URL_PATH_SEGMENT);
+        Api { client: self, resource, namespace, subresource: "", dry_run: false, object: PhantomData }
     }
 
     /// Whether the API server has a kind.
     pub async fn serves(&self, resource: Resource) -> Result<bool, ApiError> {
-        let discovery = found(self.call(Method::GET, group_path(resource), JSON, None).await)?.unwrap_or_default();
-        Ok(discovery["resources"].as_array().into_iter().flatten().any(|served| served["name"] == resource.plural))
-    }
-
-    async fn call<T: DeserializeOwned>(
-        &self,
-        method: Method,
-        url: String,
-        content_type: &str,
-        body: Option<&Value>,
-    ) -> Result<T, ApiError> {
-        let request = http::Request::builder()
-            .method(method)
-            .uri(url)
-            .header(http::header::CONTENT_TYPE, content_type)
-            .body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default())
-            .map_err(|error| ApiError::local(error.to_string()))?;
-        match tokio::time::timeout(TIMEOUT, self.patient.request(request)).await {
-            Ok(answer) => Ok(answer?),
-            Err(_) => Err(ApiError::local(format!("the API server did not answer in {TIMEOUT:?}"))),
-        }
+        let version = resource.api_version();
+        let discovery = match resource.group {
+            "" => with_timeout(self.kube().list_core_api_resources(&version)).await,
+            _ => with_timeout(self.kube().list_api_group_resources(&version)).await,
+        };
+        Ok(found(discovery)?.is_some_and(|list| list.resources.iter().any(|served| served.name == resource.plural)))
     }
 }
-
-/// A page of a list. Its items stay text until their turn, since parsed they take ten times the memory.
-#[derive(Deserialize)]
-struct Page {
-    #[serde(default)]
-    metadata: Value,
-    items: Option<Vec<Box<RawValue>>>,
-}
-
-type Answer = Result<Value, ApiError>;
-
-const JSON: &str = "application/json";
 
 /// The objects of one kind in one namespace.
-#[derive(Clone, Copy)]
-pub struct Target<'a> {
+pub struct Api<'a, K = Value> {
     client: &'a Client,
     resource: Resource,
     namespace: &'a str,
     subresource: &'static str,
     dry_run: bool,
+    object: PhantomData<fn() -> K>,
 }
 
-impl Target<'_> {
-    /// Aims calls at a subresource, such as `resize` or `eviction`.
+impl<K> Clone for Api<'_, K> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<K> Copy for Api<'_, K> {}
+
+/// A page of a list. Its items stay text until they are needed, since parsed they take ten times the memory.
+#[derive(Deserialize)]
+struct Page {
+    #[serde(default)]
+    metadata: kube::api::ListMeta,
+    items: Option<Vec<Box<RawValue>>>,
+}
+
+type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+impl<K: Serialize + DeserializeOwned> Api<'_, K> {
+    /// Aims patches, and [`post_to`](Self::post_to), at a subresource such as `resize` or `eviction`.
     #[must_use]
     pub fn subresource(self, subresource: &'static str) -> Self {
         Self { subresource, ..self }
@@ -157,120 +156,123 @@ impl Target<'_> {
     }
 
     /// One object, read live.
-    pub async fn get(self, name: &str) -> Result<Option<Value>, ApiError> {
-        // No object has such a name, and the URL would name something else.
-        if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
-            return Ok(None);
+    pub async fn get(self, name: &str) -> Result<Option<K>, ApiError> {
+        match self.requests().map(|requests| requests.get(name, &GetParams::default())) {
+            Ok(Ok(request)) => found(self.send(Ok(request)).await),
+            // The name or the namespace is invalid, so no object has it.
+            _ => Ok(None),
         }
-        found(self.client.call(Method::GET, self.object_url(name)?, JSON, None).await)
     }
 
     /// The objects that a label selector matches, read live in pages. `keep` takes what is needed from each.
-    pub async fn list<T>(self, selector: &str, keep: impl FnMut(Value) -> Option<T>) -> Result<Vec<T>, ApiError> {
-        self.list_by(&format!("labelSelector={}", escape(selector)), keep).await
+    pub async fn list<T>(self, selector: &str, keep: impl FnMut(K) -> Option<T>) -> Result<Vec<T>, ApiError> {
+        self.list_by(ListParams::default().labels(selector), keep).await
     }
 
-    /// The objects of one name, in any namespace. A right that is limited to that name allows this.
-    pub async fn list_named<T>(self, name: &str, keep: impl FnMut(Value) -> Option<T>) -> Result<Vec<T>, ApiError> {
-        self.list_by(&format!("fieldSelector={}", escape(&format!("metadata.name={name}"))), keep).await
+    /// The objects of one name, in any namespace. An RBAC rule that is limited to that name allows this.
+    pub async fn list_named<T>(self, name: &str, keep: impl FnMut(K) -> Option<T>) -> Result<Vec<T>, ApiError> {
+        self.list_by(ListParams::default().fields(&format!("metadata.name={name}")), keep).await
     }
 
-    async fn list_by<T>(self, filter: &str, mut keep: impl FnMut(Value) -> Option<T>) -> Result<Vec<T>, ApiError> {
-        let (mut kept, mut token) = (Vec::new(), String::new());
+    async fn list_by<T>(self, params: ListParams, mut keep: impl FnMut(K) -> Option<T>) -> Result<Vec<T>, ApiError> {
+        let (mut kept, mut params) = (Vec::new(), params.limit(PAGE_SIZE));
         loop {
-            let query = format!("limit={PAGE}&{filter}&continue={}", escape(&token));
-            let page: Page = self.client.call(Method::GET, format!("{}?{query}", self.url()), JSON, None).await?;
+            let page: Page = self.send(self.requests()?.list(&params)).await?;
             for item in page.items.into_iter().flatten() {
-                let item = serde_json::from_str(item.get()).map_err(|error| ApiError::local(error.to_string()))?;
-                kept.extend(keep(item));
+                kept.extend(keep(serde_json::from_str(item.get()).map_err(ApiError::local)?));
             }
-            match page.metadata["continue"].as_str() {
-                None | Some("") => return Ok(kept),
-                Some(next) => token = next.to_owned(),
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(kept);
             }
         }
     }
 
-    /// Creates an object; with a subresource, posts to that of the object that `metadata.name` names.
-    pub async fn create(self, object: &Value) -> Answer {
-        let url = match self.subresource {
-            "" => self.url(),
-            _ => self.object_url(object["metadata"]["name"].as_str().unwrap_or_default())?,
-        };
-        self.write(Method::POST, url, JSON, object).await
+    /// Creates an object.
+    pub async fn create(self, object: &K) -> Result<K, ApiError> {
+        self.send(self.requests()?.create(&self.post_params(), body(object)?)).await
+    }
+
+    /// Posts to the [`subresource`](Self::subresource) of an object.
+    pub async fn post_to(self, name: &str, object: &impl Serialize) -> Result<(), ApiError> {
+        let request = self.requests()?.create_subresource(self.subresource, name, &self.post_params(), body(object)?);
+        self.send::<Value>(request).await.map(drop)
     }
 
     /// Replaces an object, if its `resourceVersion` is still the stored one.
-    pub async fn replace(self, name: &str, object: &Value) -> Answer {
-        self.write(Method::PUT, self.object_url(name)?, JSON, object).await
+    pub async fn replace(self, name: &str, object: &K) -> Result<K, ApiError> {
+        self.send(self.requests()?.replace(name, &self.post_params(), body(object)?)).await
     }
 
     /// Sends a JSON merge patch. A `metadata.resourceVersion` or `metadata.uid` in it is a precondition.
-    pub async fn merge(self, name: &str, patch: &Value) -> Answer {
-        self.write(Method::PATCH, self.object_url(name)?, "application/merge-patch+json", patch).await
+    pub async fn merge(self, name: &str, patch: &K) -> Result<K, ApiError> {
+        self.patch(name, Patch::Merge(patch)).await
     }
 
     /// Sends a strategic merge patch, which merges containers by name. Only for Kubernetes' own kinds.
-    pub async fn strategic_merge(self, name: &str, patch: &Value) -> Answer {
-        self.write(Method::PATCH, self.object_url(name)?, "application/strategic-merge-patch+json", patch).await
-    }
-
-    /// Sends an RFC 6902 patch.
-    pub async fn json_patch(self, name: &str, patch: &Value) -> Answer {
-        self.write(Method::PATCH, self.object_url(name)?, "application/json-patch+json", patch).await
+    pub async fn strategic_merge(self, name: &str, patch: &K) -> Result<K, ApiError> {
+        self.patch(name, Patch::Strategic(patch)).await
     }
 
     /// Applies server-side, taking over the fields from any other manager.
-    pub async fn apply(self, name: &str, object: &Value) -> Answer {
-        let url = format!("{}?force=true", self.object_url(name)?);
-        self.write(Method::PATCH, url, "application/apply-patch+yaml", object).await
+    pub async fn apply(self, name: &str, object: &K) -> Result<K, ApiError> {
+        self.patch(name, Patch::Apply(object)).await
     }
 
     /// Deletes the object that has this uid, and no later one of the same name. Returns whether it was there.
     pub async fn delete(self, name: &str, uid: &str) -> Result<bool, ApiError> {
-        let dry_run: &[&str] = if self.dry_run { &["All"] } else { &[] };
-        let options = json!({"preconditions": {"uid": uid}, "dryRun": dry_run});
-        match self.client.call::<Value>(Method::DELETE, self.object_url(name)?, JSON, Some(&options)).await {
+        let preconditions = Some(Preconditions { uid: Some(uid.to_owned()), resource_version: None });
+        let params = DeleteParams { dry_run: self.dry_run, preconditions, ..DeleteParams::default() };
+        match self.send::<Value>(self.requests()?.delete(name, &params)).await {
             Ok(_) => Ok(true),
             Err(error) if error.is_not_found() || error.is_conflict() => Ok(false),
             Err(error) => Err(error),
         }
     }
 
-    async fn write(self, method: Method, url: String, content_type: &str, body: &Value) -> Answer {
-        let joint = if url.contains('?') { '&' } else { '?' };
-        let dry_run = if self.dry_run { "&dryRun=All" } else { "" };
-        self.client.call(method, format!("{url}{joint}fieldManager=podsmith{dry_run}"), content_type, Some(body)).await
+    async fn patch(self, name: &str, patch: Patch<&K>) -> Result<K, ApiError> {
+        let force = matches!(patch, Patch::Apply(_));
+        let params = PatchParams { dry_run: self.dry_run, force, ..PatchParams::apply(FIELD_MANAGER) };
+        let request = match self.subresource {
+            "" => self.requests()?.patch(name, &params, &patch),
+            subresource => self.requests()?.patch_subresource(subresource, name, &params, &patch),
+        };
+        self.send(request).await
     }
 
-    fn url(self) -> String {
-        let (group, plural) = (group_path(self.resource), self.resource.plural);
-        match self.namespace {
-            "" => format!("{group}/{plural}"),
-            namespace => format!("{group}/namespaces/{}/{plural}", escape(namespace)),
+    fn post_params(self) -> PostParams {
+        PostParams { dry_run: self.dry_run, field_manager: Some(FIELD_MANAGER.to_owned()) }
+    }
+
+    fn requests(self) -> Result<Request, ApiError> {
+        let namespace = Some(self.namespace).filter(|namespace| !namespace.is_empty());
+        // kube escapes an object's name in the URL, but not its namespace.
+        if namespace.is_some_and(|namespace| !names::is_dns_label(namespace)) {
+            return Err(ApiError::local(format!("{:?} is not the name of a namespace", self.namespace)));
         }
+        let Resource { group, version, kind, plural, .. } = self.resource;
+        let resource =
+            ApiResource::from_gvk_with_plural(&kube::api::GroupVersionKind::gvk(group, version, kind), plural);
+        Ok(Request::new(DynamicObject::url_path(&resource, namespace)))
     }
 
-    fn object_url(self, name: &str) -> Result<String, ApiError> {
-        match (name, self.subresource) {
-            ("" | "." | "..", _) => {
-                Err(ApiError::local(format!("{name:?} is not the name of a {}", self.resource.kind)))
-            }
-            (_, "") => Ok(format!("{}/{}", self.url(), escape(name))),
-            (_, subresource) => Ok(format!("{}/{}/{subresource}", self.url(), escape(name))),
-        }
+    async fn send<T: DeserializeOwned>(self, request: Built) -> Result<T, ApiError> {
+        with_timeout(self.client.kube().request(request.map_err(ApiError::local)?)).await
     }
 }
 
-fn group_path(resource: Resource) -> String {
-    format!("/{}/{}", if resource.group.is_empty() { "api" } else { "apis" }, resource.api_version())
+async fn with_timeout<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
+    match tokio::time::timeout(TIMEOUT, call).await {
+        Ok(answer) => Ok(answer?),
+        Err(_) => Err(ApiError::local(format!("the API server did not answer in {TIMEOUT:?}"))),
+    }
 }
 
-fn escape(text: &str) -> impl std::fmt::Display {
-    utf8_percent_encode(text, ESCAPED)
+fn body(object: &impl Serialize) -> Result<Vec<u8>, ApiError> {
+    serde_json::to_vec(object).map_err(ApiError::local)
 }
 
-fn found(answer: Answer) -> Result<Option<Value>, ApiError> {
+fn found<T>(answer: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
     match answer {
         Err(error) if error.is_not_found() => Ok(None),
         other => other.map(Some),

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use podsmith_api::cluster::resources::MUTATING_WEBHOOK_CONFIGURATION;
 use podsmith_api::cluster::sources::WORKLOADS;
 use podsmith_api::cluster::{Chain, View};
+use podsmith_api::resources::MUTATING_WEBHOOK_CONFIGURATION;
 use podsmith_api::{Cluster, Error, Miss, Result, Workload};
 use tokio::sync::{broadcast, watch};
 
-use crate::{ApiError, Change, Client, Event, Panics, Subject};
+use crate::{ApiError, Change, Client, Event, InvolvedObject, Panics};
 
 /// The name of podsmith's MutatingWebhookConfiguration.
 pub const REGISTRATION_NAME: &str = "podsmith";
@@ -22,7 +22,7 @@ pub trait Reader: View {
 }
 
 /// The caches, as the core provides them.
-pub trait Host: Send + Sync {
+pub trait Caches: Send + Sync {
     /// A view for which "live" means from now on.
     fn reader(&self) -> Box<dyn Reader>;
 
@@ -43,32 +43,32 @@ pub async fn read<T>(
     mut look: impl FnMut(Cluster<'_>) -> Result<T>,
 ) -> Result<T> {
     /// Each fetch is kept, so only a plugin that asks for ever new objects gets this far.
-    const MOST_FETCHES: usize = 512;
-    for _ in 0..MOST_FETCHES {
+    const MAX_FETCHES: usize = 512;
+    for _ in 0..MAX_FETCHES {
         let miss = match look(Cluster::new(reader, chain)) {
             Err(Error::Miss(miss)) => miss,
             done => return done,
         };
         reader.fetch(miss).await;
     }
-    Err(Error::Failed(format!("gave up after reading {MOST_FETCHES} objects from the API server")))
+    Err(Error::Failed(format!("gave up after reading {MAX_FETCHES} objects from the API server")))
 }
 
 /// A controller's access to the cluster.
 #[derive(Clone)]
 pub struct Context {
     client: Client,
-    pub(crate) host: Arc<dyn Host>,
+    pub(crate) host: Arc<dyn Caches>,
     pub(crate) chain: Arc<dyn Chain>,
     pub(crate) observer: Option<Arc<dyn Fn(bool) + Send + Sync>>,
-    /// How many reconciliations are in [`Context::aside`].
-    pub(crate) aside: watch::Sender<usize>,
+    /// How many reconciliations are in [`Context::without_worker_slot`].
+    pub(crate) released_slots: watch::Sender<usize>,
 }
 
 impl Context {
     /// For the core.
-    pub fn new(client: Client, host: Arc<dyn Host>, chain: Arc<dyn Chain>) -> Self {
-        Self { client, host, chain, observer: None, aside: watch::Sender::new(0) }
+    pub fn new(client: Client, host: Arc<dyn Caches>, chain: Arc<dyn Chain>) -> Self {
+        Self { client, host, chain, observer: None, released_slots: watch::Sender::new(0) }
     }
 
     /// For the core's metrics: `observer` is told whether each reconciliation succeeded.
@@ -111,20 +111,20 @@ impl Context {
     }
 
     /// Waits for something slow outside the cluster, and leaves the worker to other items meanwhile.
-    pub async fn aside<T>(&self, slow: impl Future<Output = T>) -> T {
+    pub async fn without_worker_slot<T>(&self, slow: impl Future<Output = T>) -> T {
         struct Back<'a>(&'a watch::Sender<usize>);
         impl Drop for Back<'_> {
             fn drop(&mut self) {
                 self.0.send_modify(|count| *count -= 1);
             }
         }
-        self.aside.send_modify(|count| *count += 1);
-        let _back = Back(&self.aside);
+        self.released_slots.send_modify(|count| *count += 1);
+        let _back = Back(&self.released_slots);
         slow.await
     }
 
     /// Records an event for `kubectl describe`; the same one again raises its count. A failure is only logged.
-    pub async fn record(&self, subject: impl Into<Subject>, event: Event) {
+    pub async fn record(&self, subject: impl Into<InvolvedObject>, event: Event) {
         self.client.record(subject.into(), event).await;
     }
 }

@@ -5,26 +5,29 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use podsmith_api::cluster::{AnySource, Entry};
-use podsmith_api::{Cached, Cluster, Source, Workload};
+use podsmith_api::{Cluster, Workload};
 
-use crate::{ApiError, Context, SyncPlan};
+use crate::{ApiError, Change, Context, SyncPlan};
 
 /// Makes the cluster match what its objects ask for.
 ///
 /// It runs on the leader, while its plugin enforces. It starts afresh when the config changes, and may be cancelled
-/// at any `await`, so it keeps nothing that it cannot read again.
+/// at any `await`, so it keeps nothing that it cannot read again. One that only reports needs only `inspect`.
 #[async_trait]
 pub trait Controller: Send + Sync + 'static {
     /// The items that a change to any watched object concerns. At the start and every few minutes, each cached object
     /// also comes as a change with no `old`.
     ///
     /// This must not wait, so a read that misses is not fetched: use lists and [`Cluster::peek`].
-    fn affected(&self, change: &Change, cluster: Cluster<'_>) -> Vec<Item>;
+    fn map_event(&self, _change: &Change, _cluster: Cluster<'_>) -> Vec<ReconcileKey> {
+        Vec::new()
+    }
 
     /// Brings one item up to date. It is never run twice at once for an item, nor in a namespace where podsmith does
     /// not act. After an error it is tried again, with backoff.
-    async fn reconcile(&self, item: &Item, context: &Context) -> Result<Next, Error>;
+    async fn reconcile(&self, _key: &ReconcileKey, _context: &Context) -> Result<Action, Error> {
+        Ok(Action::AwaitChange)
+    }
 
     /// What `podsmith status` should say of the objects that this controller looks after. It writes nothing.
     async fn inspect(&self, _context: &Context) -> Result<Vec<Finding>, Error> {
@@ -41,6 +44,12 @@ pub trait Controller: Send + Sync + 'static {
     /// Has the leader carry out the workload's [plan](Self::plan_sync).
     async fn request_sync(&self, _workload: &Workload, _context: &Context) -> Result<(), Error> {
         Ok(())
+    }
+
+    /// Why removing podsmith now would harm running pods, and the fix. `podsmith uninstall` then needs `--force`.
+    /// It is called for a disabled plugin too.
+    async fn uninstall_blocker(&self, _context: &Context) -> Result<Option<String>, Error> {
+        Ok(None)
     }
 
     /// For `podsmith uninstall`: removes what this controller made and no running pod needs. Returns one line for each,
@@ -64,7 +73,7 @@ pub enum Finding {
 
 /// A unit of a controller's work.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Item {
+pub struct ReconcileKey {
     /// What sort of thing it is, in the controller's own terms.
     pub kind: &'static str,
     /// Its namespace. An item with none is run wherever podsmith acts.
@@ -73,14 +82,14 @@ pub struct Item {
     pub name: String,
 }
 
-impl Item {
+impl ReconcileKey {
     /// From its three parts.
     pub fn new(kind: &'static str, namespace: impl Into<String>, name: impl Into<String>) -> Self {
         Self { kind, namespace: namespace.into(), name: name.into() }
     }
 }
 
-impl fmt::Display for Item {
+impl fmt::Display for ReconcileKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
     }
@@ -88,11 +97,11 @@ impl fmt::Display for Item {
 
 /// When to look at an item again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Next {
+pub enum Action {
     /// When something concerns it.
-    OnChange,
+    AwaitChange,
     /// After this long, or sooner if something concerns it.
-    After(Duration),
+    Requeue(Duration),
 }
 
 /// Why a reconciliation did not finish.
@@ -105,27 +114,4 @@ pub enum Error {
     /// A read or a preview failed.
     #[error(transparent)]
     Read(#[from] podsmith_api::Error),
-}
-
-/// A watched object that appeared, changed or went. The cache already shows the change.
-#[derive(Clone)]
-pub struct Change {
-    /// Where it is watched.
-    pub source: &'static AnySource,
-    /// Its namespace, or empty.
-    pub namespace: String,
-    /// Its name.
-    pub name: String,
-    /// What the cache had.
-    pub old: Option<Entry>,
-    /// What the cache has.
-    pub new: Option<Entry>,
-}
-
-impl Change {
-    /// The object before and after, or nothing if the change is from another source.
-    pub fn of<T: Cached>(&self, source: &Source<T>) -> [Option<Arc<T>>; 2] {
-        let typed = |entry: &Option<Entry>| source.typed(entry.clone().filter(|_| self.source == source.erased())?);
-        [typed(&self.old), typed(&self.new)]
-    }
 }

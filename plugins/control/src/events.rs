@@ -1,8 +1,8 @@
 //! Kubernetes events.
 
-use podsmith_api::cluster::resources::EVENT;
+use k8s_openapi::api::core::v1 as k8s;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use podsmith_api::{Resource, Workload, names};
-use serde_json::json;
 
 use crate::{ApiError, Client};
 
@@ -28,7 +28,7 @@ impl Event {
 
 /// The object that an event is about.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Subject {
+pub struct InvolvedObject {
     /// Its kind.
     pub resource: Resource,
     /// Its namespace.
@@ -39,7 +39,7 @@ pub struct Subject {
     pub uid: String,
 }
 
-impl From<&Workload> for Subject {
+impl From<&Workload> for InvolvedObject {
     fn from(workload: &Workload) -> Self {
         Self {
             resource: workload.kind().resource(),
@@ -52,7 +52,7 @@ impl From<&Workload> for Subject {
 
 impl Client {
     /// Records an event; the same one again raises its count. A failure is only logged.
-    pub async fn record(&self, subject: Subject, event: Event) {
+    pub async fn record(&self, subject: InvolvedObject, event: Event) {
         if let Err(error) = record(self, &subject, &event).await {
             tracing::warn!(%error, reason = event.reason, object = subject.name, "could not record an event");
         }
@@ -60,31 +60,34 @@ impl Client {
 }
 
 /// The name follows from the content, so a repeat finds the first one, even after a restart.
-async fn record(client: &Client, subject: &Subject, event: &Event) -> Result<(), ApiError> {
-    let events = client.at(EVENT, &subject.namespace);
+async fn record(client: &Client, subject: &InvolvedObject, event: &Event) -> Result<(), ApiError> {
+    let events = client.typed::<k8s::Event>(&subject.namespace);
     let name = names::derived(&subject.name, &[&subject.name, &subject.uid, event.reason, &event.message]);
-    let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
-    let first = json!({
-        "metadata": {"name": name},
-        "involvedObject": {
-            "apiVersion": subject.resource.api_version(),
-            "kind": subject.resource.kind,
-            "namespace": subject.namespace,
-            "name": subject.name,
-            "uid": subject.uid,
+    let now = Some(Time(jiff::Timestamp::now()));
+    let first = k8s::Event {
+        metadata: ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() },
+        involved_object: k8s::ObjectReference {
+            api_version: Some(subject.resource.api_version()),
+            kind: Some(subject.resource.kind.to_owned()),
+            namespace: Some(subject.namespace.clone()),
+            name: Some(subject.name.clone()),
+            uid: Some(subject.uid.clone()),
+            ..k8s::ObjectReference::default()
         },
-        "type": event.kind,
-        "reason": event.reason,
-        "message": event.message,
-        "source": {"component": "podsmith"},
-        "firstTimestamp": now,
-        "lastTimestamp": now,
-        "count": 1,
-    });
+        type_: Some(event.kind.to_owned()),
+        reason: Some(event.reason.to_owned()),
+        message: Some(event.message.clone()),
+        source: Some(k8s::EventSource { component: Some("podsmith".to_owned()), host: None }),
+        first_timestamp: now.clone(),
+        last_timestamp: now.clone(),
+        count: Some(1),
+        ..k8s::Event::default()
+    };
     match events.create(&first).await {
         Err(error) if error.is_conflict() => {
-            let count = events.get(&name).await?.and_then(|stored| stored["count"].as_i64()).unwrap_or(1);
-            events.merge(&name, &json!({"count": count + 1, "lastTimestamp": now})).await.map(drop)
+            let count = events.get(&name).await?.and_then(|stored| stored.count).unwrap_or(1).saturating_add(1);
+            let repeated = k8s::Event { count: Some(count), last_timestamp: now, ..k8s::Event::default() };
+            events.merge(&name, &repeated).await.map(drop)
         }
         other => other.map(drop),
     }

@@ -1,25 +1,26 @@
 //! The steps that replace a pod through its owner, within its disruption budget.
 
-use podsmith_api::cluster::resources::POD;
+use k8s_openapi::api::policy::v1::Eviction;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, ObjectMeta, Preconditions};
+use podsmith_api::resources::POD;
 use podsmith_api::{Owner, Pod, WorkloadKind};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{ApiError, Client, quota};
 
 /// `Err` holds the reason why a step was refused.
-pub type Verdict<T = ()> = Result<T, String>;
+pub type Allowed<T = ()> = Result<T, String>;
 
 /// Evicts the pod, or as a dry run asks whether its disruption budget would allow that.
-pub async fn evict(client: &Client, pod: Pod<'_>, dry_run: bool) -> Result<Verdict, ApiError> {
+pub async fn evict(client: &Client, pod: Pod<'_>, dry_run: bool) -> Result<Allowed, ApiError> {
     let client = client.without_retries();
     let evictions = client.at(POD, pod.namespace()).subresource("eviction");
-    let eviction = json!({
-        "apiVersion": "policy/v1",
-        "kind": "Eviction",
-        "metadata": {"name": pod.name()},
-        "deleteOptions": {"preconditions": {"uid": pod.uid()}},
-    });
-    match if dry_run { evictions.dry_run() } else { evictions }.create(&eviction).await {
+    let preconditions = Some(Preconditions { uid: Some(pod.uid().to_owned()), resource_version: None });
+    let eviction = Eviction {
+        metadata: ObjectMeta { name: Some(pod.name().to_owned()), ..ObjectMeta::default() },
+        delete_options: Some(DeleteOptions { preconditions, ..DeleteOptions::default() }),
+    };
+    match if dry_run { evictions.dry_run() } else { evictions }.post_to(pod.name(), &eviction).await {
         Err(error) if error.code == 429 => Ok(Err(format!("pod {} has to wait for its disruption budget", pod.name()))),
         // The API server answers 500 for a pod that has two budgets.
         Err(error) if error.is_refusal() || error.code == 500 => {
@@ -49,7 +50,7 @@ pub async fn dry_run_replacement(
     client: &Client,
     replacement: &Value,
     old: Pod<'_>,
-) -> Result<Verdict<Option<Value>>, ApiError> {
+) -> Result<Allowed<Option<Value>>, ApiError> {
     let refused =
         |reason: &str| Err(format!("pod {} stays, because its replacement would be refused: {reason}", old.name()));
     Ok(match client.at(POD, old.namespace()).dry_run().create(replacement).await {

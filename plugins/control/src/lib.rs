@@ -2,7 +2,10 @@
 //!
 //! Controllers make every write, from present state, on the elected leader. They read the same caches as admission.
 
+mod backoff;
+mod change;
 mod client;
+mod command;
 mod context;
 mod controller;
 mod events;
@@ -13,10 +16,13 @@ mod quota;
 mod sync;
 
 pub use async_trait::async_trait;
-pub use client::{ApiError, Client, Target};
-pub use context::{Context, Host, REGISTRATION_NAME, Reader, read};
-pub use controller::{Change, Controller, Error, Finding, Item, Next};
-pub use events::{Event, Subject};
-pub use panics::{Panics, contain};
+pub use backoff::Backoff;
+pub use change::Change;
+pub use client::{Api, ApiError, Client};
+pub use command::Command;
+pub use context::{Caches, Context, REGISTRATION_NAME, Reader, read};
+pub use controller::{Action, Controller, Error, Finding, ReconcileKey};
+pub use events::{Event, InvolvedObject};
+pub use panics::{Panics, catch_panic};
 pub use queue::{run, run_from};
 pub use sync::{PodUpdate, SyncPlan, UpdateKind};

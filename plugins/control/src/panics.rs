@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// Calls a plugin's code. `None` means that it panicked, which the panic hook has logged.
-pub fn contain<T>(call: impl FnOnce() -> T) -> Option<T> {
+pub fn catch_panic<T>(call: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(call)).ok()
 }
 

@@ -13,16 +13,15 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::time::{DelayQueue, delay_queue};
 
-use crate::{Change, Context, Controller, Error, Item, Next, contain};
+use crate::{Action, Backoff, Change, Context, Controller, Error, ReconcileKey, catch_panic};
 
 const WORKERS: usize = 16;
 const RESYNC: Duration = Duration::from_secs(300);
-/// After a change whose items are unknown because `affected` panicked.
+/// After a change whose items are unknown because `map_event` panicked.
 const EARLY_RESYNC: Duration = Duration::from_secs(5);
 const CHANGE_TO: &str = "a change to";
-const FIRST_RETRY: Duration = Duration::from_millis(50);
-const LONGEST_RETRY: Duration = Duration::from_secs(30);
-const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
+const RETRY: Backoff = Backoff { first: Duration::from_millis(50), max: Duration::from_secs(30) };
+const MAX_WAIT: Duration = Duration::from_secs(24 * 3600);
 
 /// Runs a controller until the future is dropped, which cancels its reconciliations.
 pub async fn run(name: &'static str, controller: Arc<dyn Controller>, context: Context) {
@@ -30,29 +29,34 @@ pub async fn run(name: &'static str, controller: Arc<dyn Controller>, context: C
 }
 
 /// As [`run`], with items to start from that no cached object stands for.
-pub async fn run_from(name: &'static str, controller: Arc<dyn Controller>, mut context: Context, initial: Vec<Item>) {
-    let mut aside;
-    (context.aside, aside) = watch::channel(0);
+pub async fn run_from(
+    name: &'static str,
+    controller: Arc<dyn Controller>,
+    mut context: Context,
+    initial: Vec<ReconcileKey>,
+) {
+    let mut released_slots;
+    (context.released_slots, released_slots) = watch::channel(0);
     let mut changes = context.host.subscribe();
     let mut resync = tokio::time::interval(RESYNC);
     let mut queue = Queue::default();
     queue.extend(initial);
     let mut workers = JoinSet::new();
-    let affected = |changes: &[Change]| affected_items(name, controller.as_ref(), &context, changes);
+    let map_event = |changes: &[Change]| keys_for(name, controller.as_ref(), &context, changes);
     let mut is_resync_near = false;
     loop {
-        let room = WORKERS + *aside.borrow_and_update();
+        let room = WORKERS + *released_slots.borrow_and_update();
         while workers.len() < room
-            && let Some(item) = queue.start()
+            && let Some(key) = queue.start()
         {
-            workers.spawn(reconcile(name, controller.clone(), context.clone(), item));
+            workers.spawn(reconcile(name, controller.clone(), context.clone(), key));
         }
         tokio::select! {
             _ = resync.tick() => {
                 is_resync_near = false;
                 // An object's deletion is not seen by a controller that has fallen behind.
                 context.host.panics().remove_prefixed(name, CHANGE_TO);
-                queue.extend(affected(&context.host.replay()).0);
+                queue.extend(map_event(&context.host.replay()).0);
             }
             change = changes.recv() => match change {
                 Ok(change) => {
@@ -60,10 +64,10 @@ pub async fn run_from(name: &'static str, controller: Arc<dyn Controller>, mut c
                     if let [Some(old), Some(new)] = change.of(&NAMESPACES) && old != new {
                         let mut inside = context.host.replay();
                         inside.retain(|object| object.namespace == new.name);
-                        queue.extend(affected(&inside).0);
+                        queue.extend(map_event(&inside).0);
                     }
-                    let (items, needs_resync) = affected(&[change]);
-                    queue.extend(items);
+                    let (keys, needs_resync) = map_event(&[change]);
+                    queue.extend(keys);
                     if needs_resync && !std::mem::replace(&mut is_resync_near, true) {
                         resync.reset_after(EARLY_RESYNC);
                     }
@@ -71,24 +75,24 @@ pub async fn run_from(name: &'static str, controller: Arc<dyn Controller>, mut c
                 Err(RecvError::Lagged(_)) => resync.reset_immediately(),
                 Err(RecvError::Closed) => return,
             },
-            Some(Ok((item, next))) = workers.join_next() => queue.finish(item, next),
-            _ = aside.changed() => {}
+            Some(Ok((key, next))) = workers.join_next() => queue.finish(key, next),
+            _ = released_slots.changed() => {}
             Some(due) = queue.timers.next() => queue.wake(due.into_inner()),
         }
     }
 }
 
 /// The items that changes concern, and whether a panic hid some that a resync would find.
-fn affected_items(
+fn keys_for(
     name: &'static str,
     controller: &dyn Controller,
     context: &Context,
     changes: &[Change],
-) -> (Vec<Item>, bool) {
+) -> (Vec<ReconcileKey>, bool) {
     let reader = context.host.reader();
     let cluster = Cluster::new(reader.as_ref(), context.chain.as_ref());
-    let ask = |change: &Change| contain(|| controller.affected(change, cluster));
-    let (mut items, mut needs_resync) = (Vec::new(), false);
+    let ask = |change: &Change| catch_panic(|| controller.map_event(change, cluster));
+    let (mut keys, mut needs_resync) = (Vec::new(), false);
     for change in changes {
         let subject = || format!("{CHANGE_TO} {}", change.source.resource.describe(&change.namespace, &change.name));
         let mut found = ask(change);
@@ -102,9 +106,9 @@ fn affected_items(
             }
         }
         context.host.panics().set(name, subject, found.is_none());
-        items.extend(found.into_iter().flatten());
+        keys.extend(found.into_iter().flatten());
     }
-    (items, needs_resync)
+    (keys, needs_resync)
 }
 
 /// `None` means that it failed.
@@ -112,16 +116,16 @@ async fn reconcile(
     name: &'static str,
     controller: Arc<dyn Controller>,
     context: Context,
-    item: Item,
-) -> (Item, Option<Next>) {
+    key: ReconcileKey,
+) -> (ReconcileKey, Option<Action>) {
     let attempt = async {
-        if !item.namespace.is_empty() && !context.read(|cluster| cluster.acts_in(&item.namespace)).await? {
-            return Ok(Next::OnChange);
+        if !key.namespace.is_empty() && !context.read(|cluster| cluster.acts_in(&key.namespace)).await? {
+            return Ok(Action::AwaitChange);
         }
-        controller.reconcile(&item, &context).await
+        controller.reconcile(&key, &context).await
     };
     let result = AssertUnwindSafe(attempt).catch_unwind().await;
-    context.host.panics().set(name, || item.to_string(), result.is_err());
+    context.host.panics().set(name, || key.to_string(), result.is_err());
     let conflict = matches!(&result, Ok(Err(Error::Api(error))) if error.is_conflict());
     if let Some(observer) = context.observer.as_ref().filter(|_| !conflict) {
         observer(matches!(result, Ok(Ok(_))));
@@ -129,71 +133,71 @@ async fn reconcile(
     let next = match result {
         Ok(Ok(next)) => Some(next),
         Ok(Err(error)) if conflict => {
-            tracing::debug!(controller = name, %item, %error, "the cache was behind; trying again");
+            tracing::debug!(controller = name, %key, %error, "the cache was behind; trying again");
             None
         }
         Ok(Err(error)) => {
-            tracing::warn!(controller = name, %item, %error, "could not reconcile; trying again");
+            tracing::warn!(controller = name, %key, %error, "could not reconcile; trying again");
             None
         }
         Err(_) => {
-            tracing::error!(controller = name, %item, "the controller panicked; trying again");
+            tracing::error!(controller = name, %key, "the controller panicked; trying again");
             None
         }
     };
-    (item, next)
+    (key, next)
 }
 
 #[derive(Default)]
 struct Queue {
-    ready: VecDeque<Item>,
+    ready: VecDeque<ReconcileKey>,
     /// Items that are in `ready`, or go there when their running reconciliation ends.
-    wanted: HashSet<Item>,
-    running: HashSet<Item>,
-    failures: HashMap<Item, u32>,
-    timers: DelayQueue<Item>,
-    timer_keys: HashMap<Item, delay_queue::Key>,
+    wanted: HashSet<ReconcileKey>,
+    running: HashSet<ReconcileKey>,
+    failures: HashMap<ReconcileKey, u32>,
+    timers: DelayQueue<ReconcileKey>,
+    timer_keys: HashMap<ReconcileKey, delay_queue::Key>,
 }
 
 impl Queue {
-    fn extend(&mut self, items: impl IntoIterator<Item = Item>) {
-        for item in items {
-            if self.wanted.insert(item.clone()) && !self.running.contains(&item) {
-                self.ready.push_back(item);
+    fn extend(&mut self, keys: impl IntoIterator<Item = ReconcileKey>) {
+        for key in keys {
+            if self.wanted.insert(key.clone()) && !self.running.contains(&key) {
+                self.ready.push_back(key);
             }
         }
     }
 
-    fn wake(&mut self, item: Item) {
-        self.timer_keys.remove(&item);
-        self.extend([item]);
+    fn wake(&mut self, key: ReconcileKey) {
+        self.timer_keys.remove(&key);
+        self.extend([key]);
     }
 
-    fn start(&mut self) -> Option<Item> {
-        let item = self.ready.pop_front()?;
-        self.wanted.remove(&item);
-        self.running.insert(item.clone());
-        if let Some(key) = self.timer_keys.remove(&item) {
-            self.timers.try_remove(&key);
+    fn start(&mut self) -> Option<ReconcileKey> {
+        let key = self.ready.pop_front()?;
+        self.wanted.remove(&key);
+        self.running.insert(key.clone());
+        if let Some(timer) = self.timer_keys.remove(&key) {
+            self.timers.try_remove(&timer);
         }
-        Some(item)
+        Some(key)
     }
 
-    fn finish(&mut self, item: Item, next: Option<Next>) {
-        self.running.remove(&item);
-        let failures = self.failures.remove(&item).unwrap_or(0);
+    fn finish(&mut self, key: ReconcileKey, next: Option<Action>) {
+        self.running.remove(&key);
+        let failures = self.failures.remove(&key).unwrap_or(0);
         let delay = match next {
-            Some(Next::OnChange) => None,
-            Some(Next::After(delay)) => Some(delay.min(LONGEST_WAIT)),
+            Some(Action::AwaitChange) => None,
+            Some(Action::Requeue(delay)) => Some(delay.min(MAX_WAIT)),
             None => {
-                self.failures.insert(item.clone(), failures.saturating_add(1));
-                Some((FIRST_RETRY * 2_u32.pow(failures.min(16))).min(LONGEST_RETRY))
+                self.failures.insert(key.clone(), failures.saturating_add(1));
+                Some(RETRY.delay(failures))
             }
         };
-        if self.wanted.contains(&item) {
-            self.ready.push_back(item);
+        if self.wanted.contains(&key) {
+            self.ready.push_back(key);
         } else if let Some(delay) = delay {
-            self.timer_keys.insert(item.clone(), self.timers.insert(item, delay));
+            self.timer_keys.insert(key.clone(), self.timers.insert(key, delay));
         }
     }
 }
@@ -202,36 +206,36 @@ impl Queue {
 mod tests {
     use super::*;
 
-    fn item(name: &str) -> Item {
-        Item::new("Thing", "default", name)
+    fn key(name: &str) -> ReconcileKey {
+        ReconcileKey::new("Thing", "default", name)
     }
 
     #[tokio::test]
     async fn an_item_that_changes_while_it_runs_is_run_once_more_afterwards() {
         let mut queue = Queue::default();
-        queue.extend([item("a"), item("a"), item("b")]);
-        assert_eq!(queue.start(), Some(item("a")));
-        queue.extend([item("a"), item("a")]);
-        assert_eq!(queue.start(), Some(item("b")));
+        queue.extend([key("a"), key("a"), key("b")]);
+        assert_eq!(queue.start(), Some(key("a")));
+        queue.extend([key("a"), key("a")]);
+        assert_eq!(queue.start(), Some(key("b")));
         assert_eq!(queue.start(), None);
 
-        queue.finish(item("a"), Some(Next::OnChange));
-        assert_eq!(queue.start(), Some(item("a")));
+        queue.finish(key("a"), Some(Action::AwaitChange));
+        assert_eq!(queue.start(), Some(key("a")));
         assert_eq!(queue.start(), None);
     }
 
     #[tokio::test]
     async fn a_failed_item_comes_back_and_a_success_leaves_nothing_behind() {
         let mut queue = Queue::default();
-        queue.extend([item("a")]);
+        queue.extend([key("a")]);
         queue.start();
-        queue.finish(item("a"), None);
+        queue.finish(key("a"), None);
         assert_eq!(queue.start(), None);
 
         let due = queue.timers.next().await.unwrap();
         queue.wake(due.into_inner());
-        assert_eq!(queue.start(), Some(item("a")));
-        queue.finish(item("a"), Some(Next::OnChange));
+        assert_eq!(queue.start(), Some(key("a")));
+        queue.finish(key("a"), Some(Action::AwaitChange));
         assert!(queue.failures.is_empty() && queue.timers.is_empty() && queue.timer_keys.is_empty());
     }
 }

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use podsmith_api::cluster::resources::{CONFIG_MAP, POD};
+use podsmith_api::resources::{CONFIG_MAP, POD};
 use podsmith_api::{Cached, Cluster, Object};
-use podsmith_control::{Change, Context, Controller, Error, Event, Finding, Item, Next, Subject, async_trait};
+use podsmith_control::{
+    Action, Change, Context, Controller, Error, Event, Finding, InvolvedObject, ReconcileKey, async_trait,
+};
 use serde_json::{Value, json};
 
 use crate::Fluid;
@@ -31,8 +33,8 @@ impl Reconciler {
 
 #[async_trait]
 impl Controller for Reconciler {
-    fn affected(&self, change: &Change, _: Cluster<'_>) -> Vec<Item> {
-        let item = |name: &str| Item::new(CONFIG_MAP.kind, &change.namespace, name);
+    fn map_event(&self, change: &Change, _: Cluster<'_>) -> Vec<ReconcileKey> {
+        let item = |name: &str| ReconcileKey::new(CONFIG_MAP.kind, &change.namespace, name);
         match change.of(&PODS) {
             [old, Some(new)] if old.as_ref().is_none_or(|old| old.config_maps != new.config_maps) => {
                 new.config_maps.iter().map(|name| item(name)).collect()
@@ -42,12 +44,12 @@ impl Controller for Reconciler {
         }
     }
 
-    async fn reconcile(&self, item: &Item, context: &Context) -> Result<Next, Error> {
-        let Some(script) = Script::of_config_map(&item.name) else { return Ok(Next::OnChange) };
+    async fn reconcile(&self, item: &ReconcileKey, context: &Context) -> Result<Action, Error> {
+        let Some(script) = Script::of_config_map(&item.name) else { return Ok(Action::AwaitChange) };
         let config_maps = context.client().at(CONFIG_MAP, &item.namespace);
         match context.read(|cluster| look(item, cluster)).await? {
             State::Settled => {}
-            State::Unwatched => return Ok(Next::After(UNWATCHED)),
+            State::Unwatched => return Ok(Action::Requeue(UNWATCHED)),
             State::Missing => {
                 let metadata = json!({"name": item.name, "labels": {SCRIPT.name: "true"}});
                 config_maps.create(&json!({"metadata": metadata, "data": {script.file: script.text}})).await?;
@@ -64,10 +66,10 @@ impl Controller for Reconciler {
             }
             State::Foreign(stored) => {
                 context.record(subject(item, &stored), Event::warning("ForeignScript", FOREIGN)).await;
-                return Ok(Next::After(UNWATCHED));
+                return Ok(Action::Requeue(UNWATCHED));
             }
         }
-        Ok(Next::OnChange)
+        Ok(Action::AwaitChange)
     }
 
     async fn inspect(&self, context: &Context) -> Result<Vec<Finding>, Error> {
@@ -78,7 +80,7 @@ impl Controller for Reconciler {
         }
         let mut findings = Vec::new();
         for (namespace, name) in mounted {
-            let item = Item::new(CONFIG_MAP.kind, namespace, name);
+            let item = ReconcileKey::new(CONFIG_MAP.kind, namespace, name);
             let problem = match context.read(|cluster| look(&item, cluster)).await? {
                 State::Settled | State::Unwatched => continue,
                 State::Missing => "pods mount it, but it does not exist yet",
@@ -118,8 +120,8 @@ enum State {
     Foreign(Arc<StoredScript>),
 }
 
-fn look(item: &Item, cluster: Cluster<'_>) -> podsmith_api::Result<State> {
-    let Item { namespace, name, .. } = item;
+fn look(item: &ReconcileKey, cluster: Cluster<'_>) -> podsmith_api::Result<State> {
+    let ReconcileKey { namespace, name, .. } = item;
     let watched = cluster.list(&SCRIPTS, namespace)?.into_iter().find(|stored| *stored.name == **name);
     match watched {
         Some(stored) if stored.is_genuine => return Ok(State::Settled),
@@ -136,7 +138,7 @@ fn look(item: &Item, cluster: Cluster<'_>) -> podsmith_api::Result<State> {
     })
 }
 
-fn subject(item: &Item, stored: &StoredScript) -> Subject {
+fn subject(item: &ReconcileKey, stored: &StoredScript) -> InvolvedObject {
     let (namespace, name) = (item.namespace.clone(), item.name.clone());
-    Subject { resource: CONFIG_MAP, namespace, name, uid: stored.uid.to_string() }
+    InvolvedObject { resource: CONFIG_MAP, namespace, name, uid: stored.uid.to_string() }
 }

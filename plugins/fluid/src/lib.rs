@@ -12,8 +12,8 @@ mod profile;
 mod scripts;
 mod steps;
 
-use podsmith_api::cluster::resources::{CONFIG_MAP, EVENT};
-use podsmith_api::{Ask, Definition, Environment, Interest, Plugin, PodRequest, Refusal, Reply, Result, path};
+use podsmith_api::resources::{CONFIG_MAP, EVENT};
+use podsmith_api::{Definition, Environment, Interest, Plugin, PodRequest, Refusal, Reply, Result, Trigger, path};
 
 pub use config::Config;
 pub use controller::Reconciler;
@@ -44,13 +44,13 @@ impl Definition for Fluid {
 impl Plugin for Fluid {
     fn interest(&self) -> Interest {
         let asks = [keys::SERVERLESS, keys::OBSOLETE_SERVERLESS, keys::SERVERFUL];
-        let interest = asks.iter().fold(Interest::default(), |all, key| all.ask(Ask::Label(key.name, "true")));
+        let interest = asks.iter().fold(Interest::default(), |all, key| all.trigger(Trigger::Label(key.name, "true")));
         cache::watch(interest)
             .keys([keys::SCRIPT])
-            .right(CONFIG_MAP, &["create", "patch"])
-            .right(EVENT, &["create", "get", "patch"])
+            .rbac_rule(CONFIG_MAP, &["create", "patch"])
+            .rbac_rule(EVENT, &["create", "get", "patch"])
             .route(ROUTE)
-            .unsigned()
+            .omit_from_mutated_by()
     }
 
     fn mutate_pod(&self, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {

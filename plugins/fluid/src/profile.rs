@@ -1,6 +1,6 @@
 //! Fluid's `pluginsProfile`: which steps run for which pods.
 
-use podsmith_api::{Path, Refusal, decode, nearest, path};
+use podsmith_api::{Path, Refusal, closest_match, decode, path};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -71,7 +71,7 @@ impl Profile {
         for (index, Arguments { name, args }) in plugin_config.iter().enumerate() {
             if name == AFFINITY {
                 localities = Localities::parse(args).map_err(within(path!["pluginConfig", index, "args"]))?;
-            } else if nearest(name, [AFFINITY]).is_some() {
+            } else if closest_match(name, [AFFINITY]).is_some() {
                 return Err(slip(path!["pluginConfig", index, "name"], name, AFFINITY));
             }
         }
@@ -128,7 +128,7 @@ fn tidy(value: &mut Value, at: &Path, keys: &[&str]) -> Result<(), Refusal> {
         Value::Array(list) => list.iter_mut().enumerate().try_for_each(|(i, entry)| tidy(entry, &at.child(i), keys)),
         Value::Object(map) => {
             map.retain(|_, value| !value.is_null());
-            map.iter_mut().try_for_each(|(key, value)| match nearest(key, keys.iter().copied()) {
+            map.iter_mut().try_for_each(|(key, value)| match closest_match(key, keys.iter().copied()) {
                 Some(known) if known == key => tidy(value, &at.child(key), keys),
                 Some(known) => Err(slip(at.child(key), key, known)),
                 None => Ok(()),

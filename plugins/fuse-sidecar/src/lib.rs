@@ -3,19 +3,21 @@
 //! The node plugin and the sidecar's helper are the crate in `program/`. What all three agree on is in `layout/`.
 
 mod config;
+mod controller;
 mod expansion;
 mod mutation;
 mod profile;
 
+use podsmith_fuse_layout::DRIVER;
 use std::collections::BTreeMap;
 
 use podsmith_api::cluster::limit_ranges::LIMIT_RANGES;
-use podsmith_api::cluster::resources::LIMIT_RANGE;
 use podsmith_api::cluster::sources::{NAMESPACES, RUNTIME_CLASSES};
-use podsmith_api::{Ask, Definition, Environment, Interest, Plugin, PodRequest, Refusal, Reply, Result, path};
+use podsmith_api::resources::LIMIT_RANGE;
+use podsmith_api::{Definition, Environment, Interest, Plugin, PodRequest, Refusal, Reply, Result, Trigger, path};
 
 pub use config::Config;
-pub use podsmith_fuse_layout::DRIVER;
+pub use controller::NodePluginMonitor;
 use profile::Profile;
 
 /// The plugin.
@@ -25,7 +27,7 @@ pub struct FuseSidecar {
 
 impl FuseSidecar {
     /// Whether any pod could get a sidecar, and so need the node plugin.
-    pub fn has_profiles(&self) -> bool {
+    fn has_profiles(&self) -> bool {
         !self.profiles.is_empty()
     }
 }
@@ -48,7 +50,8 @@ impl Definition for FuseSidecar {
 impl Plugin for FuseSidecar {
     fn interest(&self) -> Interest {
         // Granted from the start, so that the first profile needs no new right.
-        let interest = Interest::default().ask(Ask::Volume(DRIVER)).right(LIMIT_RANGE, &["get", "list", "watch"]);
+        let interest =
+            Interest::default().trigger(Trigger::Volume(DRIVER)).rbac_rule(LIMIT_RANGE, &["get", "list", "watch"]);
         if !self.has_profiles() {
             return interest;
         }

@@ -1,12 +1,12 @@
 //! A PersistentVolumeClaim, and how it differs from its template.
 
-use podsmith_api::cluster::resources::CLAIM;
+use podsmith_api::json::{items, pairs};
 use podsmith_api::keys::MANAGED;
+use podsmith_api::resources::CLAIM;
 use podsmith_api::{Cached, Object, Quantity, Source};
 use serde_json::{Value, json};
 
 use crate::fit::amount;
-use crate::setting::{entries, pairs};
 
 /// Claims that a template has overridden.
 pub static CLAIMS: Source<Claim> = Source::labelled(CLAIM, "podsmith.dev/managed=true");
@@ -100,7 +100,7 @@ fn holds(stored: &Value, written: &Value) -> bool {
         Value::Null => true,
         Value::Object(map) => map.iter().all(|(key, value)| holds(&stored[key], value)),
         Value::Array(list) => {
-            let stored = entries(stored);
+            let stored = items(stored);
             list.iter().all(|one| stored.iter().any(|other| holds(other, one)))
                 && stored.iter().all(|other| list.iter().any(|one| holds(other, one)))
         }

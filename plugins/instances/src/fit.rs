@@ -1,13 +1,14 @@
 //! Lays a template over a base: what it sets there, and what does not fit.
 
-use podsmith_api::{Container, Quantity, Refusal, WorkloadKind, nearest};
+use podsmith_api::json::{items, pairs, text};
+use podsmith_api::{Container, Quantity, Refusal, WorkloadKind, closest_match};
 use serde_json::Value;
 
 use crate::base::Base;
 use crate::keys::DELETION_COST;
-use crate::list::{List, MOST_TEMPLATES, Template};
+use crate::list::{List, MAX_TEMPLATES, Template};
 use crate::record::Record;
-use crate::setting::{ContainerField, PodField, Setting, Slot, entries, pairs, text};
+use crate::setting::{ContainerField, PodField, Setting, Slot};
 
 /// Names with this prefix are kept for the containers that podsmith adds.
 pub const RESERVED: &str = "podsmith-";
@@ -79,7 +80,7 @@ fn added_claims(template: &Template, base: Base<'_>) -> Option<Setting> {
 fn deletion_cost(template: &Template, index: usize, base: Base<'_>) -> Option<Setting> {
     let slot = Slot::Annotation(DELETION_COST.into());
     let of_base: i32 = base.template.annotation(DELETION_COST).and_then(|cost| cost.parse().ok()).unwrap_or(0);
-    let cost = of_base.saturating_add(i32::try_from(MOST_TEMPLATES - index).ok()?);
+    let cost = of_base.saturating_add(i32::try_from(MAX_TEMPLATES - index).ok()?);
     template.settings.iter().all(|setting| setting.slot != slot).then(|| Setting::new(slot, cost.to_string()))
 }
 
@@ -149,7 +150,7 @@ impl Check<'_> {
 
     fn claim(&self, claim: &Value) -> Option<Refusal> {
         let (name, spec) = (text(&claim["metadata"]["name"]), &claim["spec"]);
-        let is_whole = !entries(&spec["accessModes"]).is_empty() && !spec["resources"]["requests"]["storage"].is_null();
+        let is_whole = !items(&spec["accessModes"]).is_empty() && !spec["resources"]["requests"]["storage"].is_null();
         if !is_whole && !self.base.has_claim(name) {
             let problem = format!("the StatefulSet has no claim template {name:?}");
             return self
@@ -160,8 +161,8 @@ impl Check<'_> {
 
     fn unknown_container(&self, name: &str) -> Option<Refusal> {
         let known: Vec<_> = self.base.template.all_containers().map(Container::name).collect();
-        let fix = match nearest(name, known.iter().copied()) {
-            Some(nearest) => format!("did you mean {nearest:?}?"),
+        let fix = match closest_match(name, known.iter().copied()) {
+            Some(closest_match) => format!("did you mean {closest_match:?}?"),
             None => format!("name one of: {}", known.join(", ")),
         };
         self.refuse(format!("there is no container {name:?}"), fix)

@@ -16,10 +16,10 @@ mod record;
 mod request;
 mod setting;
 
-use podsmith_api::cluster::resources::{CLAIM, STORAGE_CLASS};
+use podsmith_api::resources::{CLAIM, STORAGE_CLASS};
 use podsmith_api::{
-    Definition, Environment, Interest, ObjectRequest, Owner, Plugin, PodRequest, Refusal, Reply, Resource, Result,
-    Shape, Workload, WorkloadRequest,
+    Definition, Environment, Interest, ObjectRequest, Owner, Plugin, PodRequest, PodSet, Refusal, Reply, Resource,
+    Result, Workload, WorkloadRequest,
 };
 
 pub use controller::Reconciler;
@@ -49,7 +49,7 @@ impl Definition for Instances {
 impl Plugin for Instances {
     fn interest(&self) -> Interest {
         let admission = Interest::default().keys(keys::ALL).objects(CLAIM).watch(&member::PODS);
-        let admission = admission.right(base::CONTROLLER_REVISION, &["get"]).right(STORAGE_CLASS, &["get"]);
+        let admission = admission.rbac_rule(base::CONTROLLER_REVISION, &["get"]).rbac_rule(STORAGE_CLASS, &["get"]);
         controller::interest(admission.status_keys(keys::WORKLOAD_MARKS))
     }
 
@@ -69,8 +69,8 @@ impl Plugin for Instances {
         admission::claim::overridden(self, workload).into_iter().map(|prefix| (CLAIM, prefix)).collect()
     }
 
-    fn shapes(&self, owner: &Owner) -> Result<Option<Vec<Shape>>> {
+    fn pod_sets(&self, owner: &Owner) -> Result<Option<Vec<PodSet>>> {
         let Some(text) = owner.intent(&keys::INSTANCES) else { return Ok(None) };
-        Ok(Some(self.lists.get(text)?.over(owner.direct()).shapes(owner.direct().pod_count())))
+        Ok(Some(self.lists.get(text)?.over(owner.direct()).pod_sets(owner.direct().pod_count())))
     }
 }

@@ -2,13 +2,13 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use podsmith_api::cluster::resources::POD;
+use podsmith_api::json::{items, text};
+use podsmith_api::resources::POD;
 use podsmith_api::{Cached, Pod, Source, WorkloadKind};
 use serde_json::Value;
 
 use crate::keys::{RECORD, REVISION, TEMPLATE};
 use crate::record::Record;
-use crate::setting::{entries, text};
 
 /// Only pods that have a template are watched, so base pods cost no memory.
 pub static PODS: Source<Member> = Source::labelled(POD, TEMPLATE.name);
@@ -52,7 +52,7 @@ impl Member {
             record: fingerprint(&Record::parse(pod.get(&RECORD).unwrap_or_default()).to_string()),
             deleting: pod.is_deleting(),
             finished: matches!(text(&status["phase"]), "Succeeded" | "Failed"),
-            outgrown: entries(&status["conditions"]).iter().any(is_infeasible),
+            outgrown: items(&status["conditions"]).iter().any(is_infeasible),
         }
     }
 

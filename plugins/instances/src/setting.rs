@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use podsmith_api::json::{items, text};
 use podsmith_api::names;
 use serde_json::Value;
 
@@ -23,7 +24,7 @@ impl Setting {
 
     /// The entries of a value that is a list.
     pub fn entries(&self) -> &[Value] {
-        entries(&self.value)
+        items(&self.value)
     }
 }
 
@@ -174,19 +175,4 @@ impl fmt::Display for Slot {
 /// What decides whether one toleration overrides another: its key and its effect.
 pub fn toleration_identity(toleration: &Value) -> String {
     names::digest(&[text(&toleration["key"]), text(&toleration["effect"])])
-}
-
-/// A string, or else nothing.
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// A list's entries, or else none.
-pub fn entries(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// A map's entries, or else none.
-pub fn pairs(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten()
 }

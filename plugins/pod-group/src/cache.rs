@@ -1,6 +1,6 @@
 //! What is kept of pods and groups.
 
-use podsmith_api::cluster::resources::POD;
+use podsmith_api::resources::POD;
 use podsmith_api::{Cached, Object, Pod, Requests, Resource, Source, WorkloadKind};
 use serde_json::Value;
 

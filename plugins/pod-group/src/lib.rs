@@ -13,10 +13,10 @@ mod intent;
 mod keys;
 mod size;
 
-use podsmith_api::cluster::resources::{EVENT, POD};
 use podsmith_api::cluster::sources::RUNTIME_CLASSES;
+use podsmith_api::resources::{EVENT, POD};
 use podsmith_api::{
-    Ask, Definition, Environment, Interest, Plugin, PodRequest, Refusal, Reply, Result, WorkloadRequest,
+    Definition, Environment, Interest, Plugin, PodRequest, Refusal, Reply, Result, Trigger, WorkloadRequest,
 };
 
 pub use config::Config;
@@ -43,19 +43,19 @@ impl Plugin for PodGroups {
             .keys(keys::ALL)
             .watch(&cache::MEMBERS)
             .watch(&RUNTIME_CLASSES)
-            .right(POD, &["patch"])
-            .right(EVENT, &["create", "get", "patch"]);
+            .rbac_rule(POD, &["patch"])
+            .rbac_rule(EVENT, &["create", "get", "patch"]);
         for scheduler in self.schedulers.iter() {
             if !scheduler.opt_in {
-                interest = interest.ask(Ask::Scheduler(scheduler.name.clone()));
+                interest = interest.trigger(Trigger::Scheduler(scheduler.name.clone()));
             }
             let groups = scheduler.backend.groups();
             if interest.watches.iter().any(|watch| watch.source == groups.erased()) {
                 continue;
             }
-            interest = interest.watch(groups).right(groups.erased().resource, &["create", "patch", "delete"]);
+            interest = interest.watch(groups).rbac_rule(groups.erased().resource, &["create", "patch", "delete"]);
             if let Some(queues) = scheduler.backend.queues() {
-                interest = interest.right(queues.source.erased().resource, &["get"]);
+                interest = interest.rbac_rule(queues.source.erased().resource, &["get"]);
             }
         }
         interest

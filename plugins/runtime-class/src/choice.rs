@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use podsmith_api::cluster::sources::Namespace;
-use podsmith_api::{Call, LabelSelector, Operator, PodRequest, Refusal, Reply, Requirement, Result, nearest, path};
+use podsmith_api::{
+    LabelSelector, Operator, PodRequest, Refusal, Reply, RequestContext, Requirement, Result, closest_match, path,
+};
 
 use crate::EXECUTOR;
 use crate::executor::Executor;
@@ -46,12 +48,12 @@ impl Executors {
 
     /// The pod's executor. With `None`, the pod is left alone.
     pub fn choose(&self, request: &PodRequest<'_>, reply: &mut Reply) -> Result<Option<Arc<Executor>>> {
-        let call = request.call;
-        let namespace = call.cluster.namespace(call.namespace)?;
+        let context = request.context;
+        let namespace = context.cluster.namespace(context.namespace)?;
         let asked = request.pod.get(&EXECUTOR);
 
         if let Some(enforced) = self.enforced_in(&namespace) {
-            let (name, place) = (&enforced.name, call.namespace);
+            let (name, place) = (&enforced.name, context.namespace);
             if let Some(asked) = asked.filter(|asked| asked != name) {
                 reply.warn(format!("executor {asked:?} is ignored: namespace {place} enforces executor {name:?}"));
             }
@@ -63,7 +65,7 @@ impl Executors {
             return self.resolve(name, Labelled::Pod, request, reply);
         }
         if let Some(name) = namespace.label(EXECUTOR.name) {
-            reply.explain(format_args!("the label of namespace {} names executor {name:?}", call.namespace));
+            reply.explain(format_args!("the label of namespace {} names executor {name:?}", context.namespace));
             return self.resolve(name, Labelled::Namespace, request, reply);
         }
         let selecting = self.selecting(&namespace, false);
@@ -103,7 +105,7 @@ impl Executors {
         request: &PodRequest<'_>,
         reply: &mut Reply,
     ) -> Result<Option<Arc<Executor>>> {
-        let call = request.call;
+        let context = request.context;
         if let Some(executor) = self.named(name) {
             return Ok(Some(executor.clone()));
         }
@@ -117,20 +119,20 @@ impl Executors {
             Some(SpinAppExecutor { executor: Err(fault), .. }) => {
                 (format!("SpinAppExecutor {name:?} {fault}"), spinkube::REPAIR.to_owned())
             }
-            None => (format!("unknown executor {name:?}"), self.suggest(name, call)?),
+            None => (format!("unknown executor {name:?}"), self.suggest(name, context)?),
         };
         Err(match by {
             Labelled::Pod => Refusal::new(EXECUTOR.field(), problem, fix),
             Labelled::Namespace => {
-                let problem = format!("the label {} of namespace {}: {problem}", EXECUTOR.name, call.namespace);
+                let problem = format!("the label {} of namespace {}: {problem}", EXECUTOR.name, context.namespace);
                 Refusal::new(path![], problem, fix)
             }
         }
         .into())
     }
 
-    fn suggest(&self, name: &str, call: Call<'_>) -> Result<String> {
-        let local = call.cluster.list(&spinkube::EXECUTORS, call.namespace)?;
+    fn suggest(&self, name: &str, context: RequestContext<'_>) -> Result<String> {
+        let local = context.cluster.list(&spinkube::EXECUTORS, context.namespace)?;
         let configured = self.0.iter().map(|executor| executor.name.as_str());
         let mut known: Vec<_> = configured.chain(local.iter().map(|executor| executor.name.as_str())).collect();
         known.sort_unstable();
@@ -138,7 +140,7 @@ impl Executors {
         if known.is_empty() {
             return Ok("there are none: add it under plugins.runtime-class.executors in podsmith's config".to_owned());
         }
-        let guess = nearest(name, known.iter().copied()).map(|guess| format!("did you mean {guess:?}? "));
+        let guess = closest_match(name, known.iter().copied()).map(|guess| format!("did you mean {guess:?}? "));
         Ok(format!("{}known executors: {}", guess.unwrap_or_default(), known.join(", ")))
     }
 }

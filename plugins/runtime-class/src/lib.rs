@@ -48,7 +48,7 @@ impl Plugin for RuntimeClass {
             .watch(&NAMESPACES)
             .watch(&RUNTIME_CLASSES)
             .watch(&spinkube::EXECUTORS)
-            .right(scheduling::NODE, &["get"]);
+            .rbac_rule(scheduling::NODE, &["get"]);
         let interest = self.executors.namespaces().fold(interest, Interest::namespaces);
         let validations = self.executors.enforced().map(|(executor, at)| validation::allowed_classes(executor, at));
         validations.fold(interest, Interest::validate)
@@ -62,7 +62,7 @@ impl Plugin for RuntimeClass {
     }
 
     fn is_outdated(&self, request: &PodRequest<'_>) -> Result<bool> {
-        let (pod, call) = (request.pod, request.call);
+        let (pod, context) = (request.pod, request.context);
         let class = pod.spec()["runtimeClassName"].as_str().filter(|_| pod.get(&CLASS).is_some());
         let Some(class) = class else { return Ok(false) };
         let is_given_now = self.executors.choose(request, &mut Reply::default())?.is_some_and(|executor| {
@@ -73,7 +73,7 @@ impl Plugin for RuntimeClass {
             return Ok(false);
         }
         // On the pod, a class that podsmith set looks just like one that its author wrote.
-        let owner = call.cluster.workload_owner(call.namespace, pod)?;
+        let owner = context.cluster.workload_owner(context.namespace, pod)?;
         Ok(owner.is_some_and(|owner| owner.direct().template().spec()["runtimeClassName"].is_null()))
     }
 }

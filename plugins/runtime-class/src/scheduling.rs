@@ -27,7 +27,7 @@ impl Cached for NodeLabels {
 
 /// Refuses a pod that could not run with one of these classes, and warns a workload of one that does not exist.
 pub(crate) fn check(classes: &[&str], request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
-    let cluster = request.call.cluster;
+    let cluster = request.context.cluster;
     let mut refusals = Vec::new();
     for &name in classes.iter().filter(|name| names::is_dns_subdomain(name)) {
         // The API server itself refuses a real pod whose class is missing, so that is worth no read.
@@ -105,7 +105,7 @@ impl<'a> Pool<'a> {
         let Some(name) = request.pod.spec()["nodeName"].as_str().filter(|name| names::is_dns_subdomain(name)) else {
             return Ok(None);
         };
-        let cluster = request.call.cluster;
+        let cluster = request.context.cluster;
         let Some(node) = cluster.get(&NODES, "", name)? else {
             if cluster.is_live() {
                 reply.warn(format!("nodeName {name:?} is not a node yet, and {}", self.needs()));

@@ -25,13 +25,13 @@ pub(crate) struct SpinAppExecutor {
 
 /// The one of this name in the request's namespace, if the CRD is installed.
 pub(crate) fn find(name: &str, request: &PodRequest<'_>) -> Result<Option<Arc<SpinAppExecutor>>> {
-    let call = request.call;
-    if !names::is_dns_subdomain(name) || !call.cluster.serves(KIND)? {
+    let context = request.context;
+    if !names::is_dns_subdomain(name) || !context.cluster.serves(KIND)? {
         return Ok(None);
     }
-    match call.cluster.get(&EXECUTORS, call.namespace, name)? {
+    match context.cluster.get(&EXECUTORS, context.namespace, name)? {
         // Its absence is remembered, but it may have been applied with the workload. A pod's owner tries again.
-        None if request.preview.is_some() => call.cluster.fresh(&EXECUTORS, call.namespace, name),
+        None if request.preview.is_some() => context.cluster.fresh(&EXECUTORS, context.namespace, name),
         found => Ok(found),
     }
 }

@@ -72,7 +72,7 @@ fn scramble(bits: u64) -> u64 {
 
 /// What a pod has in common with its replacement, and with the rest of its gang.
 fn identity(request: &PodRequest<'_>) -> Result<u64> {
-    let (pod, namespace) = (request.pod, request.call.namespace);
+    let (pod, namespace) = (request.pod, request.context.namespace);
     Ok(if let Some(gang) = request.gang()? {
         names::hash(&[namespace, "gang", &gang])
     } else if let Some((owner, ordinal)) = pod.controller().zip(pod.ordinal()) {

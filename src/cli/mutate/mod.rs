@@ -1,6 +1,6 @@
 //! `podsmith mutate`: the same chain, offline.
 
-mod doubts;
+mod lint;
 mod output;
 
 use std::io::BufWriter;
@@ -13,14 +13,15 @@ use clap::Args;
 use podsmith_api::{Object, Path};
 use serde_json::Value;
 
-use super::{ERROR, Installation, WARNING, dns_label};
+use super::arguments::{Installation, dns_label};
+use super::{ERROR, WARNING};
 use crate::config::Registry;
-use crate::manifest::{self, Manifest};
-use crate::offline::{Admitted, Offline};
 use output::{Format, Printer};
+use podsmith_engine::manifest::{self, Manifest};
+use podsmith_engine::offline::{Admitted, Offline};
 
 /// More than any cluster could run of one workload, so a larger count is a slip.
-const MOST_PODS: usize = 100_000;
+const MAX_PODS: usize = 100_000;
 
 #[derive(Args)]
 pub struct Mutate {
@@ -50,11 +51,11 @@ pub struct Mutate {
 }
 
 impl Mutate {
-    pub fn run(self, registry: Registry) -> anyhow::Result<ExitCode> {
+    pub fn run(self, registry: &Registry) -> anyhow::Result<ExitCode> {
         let config = self.installation.loader(registry).load(self.config.as_deref(), None)?;
         let (manifests, others) = (manifest::read(&self.files)?, manifest::read(&self.cluster_file)?);
         let objects = others.into_iter().map(|other| other.object).chain(manifests.iter().map(|m| m.object.clone()));
-        let offline = Offline::with(config, objects.collect(), &self.default_namespace);
+        let offline = Offline::new(config, objects.collect(), &self.default_namespace);
 
         let coloured = AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never;
         let mut printer = Printer::new(self.output, coloured, BufWriter::new(std::io::stdout().lock()));
@@ -78,26 +79,22 @@ impl Mutate {
         printer: &mut Printer<impl std::io::Write>,
     ) -> anyhow::Result<bool> {
         let mut admitted = offline.admit(&manifest.object);
-        admitted.warnings.extend(doubts::about(&manifest.object, offline.config()));
+        admitted.warnings.extend(lint::warning(&manifest.object, offline.config()));
         let pods = offline.pods_of(&admitted).filter(|_| self.pods);
-        let mut said = Vec::new();
-        let mut allowed = self.report(manifest, &admitted, pods.is_none(), &mut said);
+        let mut printed = Vec::new();
+        let mut allowed = self.report(manifest, &admitted, pods.is_none(), &mut printed);
         let Some(pods) = pods else {
             if allowed {
                 printer.print(&title(&admitted.before), &admitted)?;
             }
             return Ok(allowed);
         };
-        if pods.len() > MOST_PODS {
+        if pods.len() > MAX_PODS {
             let place = manifest.place_of(&Path::default());
-            bail!(
-                "{place}: {} has {} pods, and --pods prints at most {MOST_PODS}",
-                title(&manifest.object),
-                pods.len()
-            );
+            bail!("{place}: {} has {} pods, and --pods prints at most {MAX_PODS}", title(&manifest.object), pods.len());
         }
         for (position, pod) in pods.enumerate() {
-            if self.report(manifest, &pod, true, &mut said) {
+            if self.report(manifest, &pod, true, &mut printed) {
                 printer
                     .print(&format!("{}, pod {position} of {}", title(&pod.before), title(&manifest.object)), &pod)?;
             } else {
@@ -107,16 +104,16 @@ impl Mutate {
         Ok(allowed)
     }
 
-    /// Prints the messages about one object, except warnings that are in `said`. Returns whether it was admitted.
-    fn report(&self, manifest: &Manifest, admitted: &Admitted, explained: bool, said: &mut Vec<String>) -> bool {
+    /// Prints the messages about one object, except warnings that are in `printed`. Returns whether it was admitted.
+    fn report(&self, manifest: &Manifest, admitted: &Admitted, explained: bool, printed: &mut Vec<String>) -> bool {
         let title = title(&admitted.before);
         if self.explain && explained {
             explain(&title, admitted);
         }
         for warning in &admitted.warnings {
-            if !said.contains(warning) {
+            if !printed.contains(warning) {
                 eprintln!("{WARNING}warning:{WARNING:#} {}: {title}: {warning}", manifest.place_of(&Path::default()));
-                said.push(warning.clone());
+                printed.push(warning.clone());
             }
         }
         for refusal in &admitted.refusals {

@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use crate::offline::Admitted;
+use podsmith_engine::offline::Admitted;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {

@@ -1,16 +1,16 @@
 //! Whether what the config enforces is in force: the policy, and the namespaces that podsmith leaves out.
 
 use anyhow::Context as _;
-use podsmith_api::cluster::resources::NAMESPACE;
 use podsmith_api::cluster::sources::Namespace;
+use podsmith_api::resources::NAMESPACE;
 use podsmith_api::{Cached, Resource, Validation};
 use podsmith_control::Finding::{self, Note, Problem};
 use serde_json::Value;
 
 use crate::cli::live::Live;
-use crate::cluster::policy::{BINDING, POLICY, desired, validations};
-use crate::cluster::registration::{NAME, scope};
-use crate::config::Config;
+use podsmith_engine::config::Config;
+use podsmith_runtime::policy::{BINDING, POLICY, desired, validations};
+use podsmith_runtime::registration::{NAME, scope};
 
 pub async fn check(live: &Live) -> Vec<Finding> {
     let desired = desired(live.chain.config());

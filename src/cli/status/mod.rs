@@ -4,7 +4,7 @@ mod enforcement;
 mod output;
 mod panics;
 mod pods;
-pub(super) mod server;
+mod server;
 
 use std::process::ExitCode;
 
@@ -15,7 +15,7 @@ use super::live::{Connection, Live};
 use crate::config::Registry;
 use output::Section;
 
-const MOST_SHOWN: usize = 8;
+const MAX_SHOWN: usize = 8;
 
 #[derive(Args)]
 pub struct Status {
@@ -38,7 +38,7 @@ enum Format {
 }
 
 impl Status {
-    pub async fn run(self, registry: Registry) -> anyhow::Result<ExitCode> {
+    pub async fn run(self, registry: &Registry) -> anyhow::Result<ExitCode> {
         let live = self.connection.open(registry).await?;
         let (context, namespaces) = (live.context().await?, live.namespaces().await?);
         let mut sections = vec![
@@ -49,13 +49,12 @@ impl Status {
             ("Config", server::config(&live)),
         ];
         sections.extend(plugins(&live, &context).await?);
-        sections.push(("FUSE nodes", super::node_plugin::findings(&live).await?));
         sections.push(("Leftovers", leftovers(&live, &context).await));
         sections.push(("Pods", pods::out_of_date(&live, &context, &namespaces).await));
 
         let mut out = anstream::stdout().lock();
         match self.output {
-            Format::Text => output::text(&mut out, &sections, if self.all { usize::MAX } else { MOST_SHOWN })?,
+            Format::Text => output::text(&mut out, &sections, if self.all { usize::MAX } else { MAX_SHOWN })?,
             Format::Json => output::json(&mut out, &sections)?,
         }
         let is_ok = sections.iter().all(|(_, findings)| output::is_ok(findings));
@@ -65,25 +64,25 @@ impl Status {
 
 async fn plugins(live: &Live, context: &Context) -> anyhow::Result<Vec<Section>> {
     let mut sections = Vec::new();
-    for link in live.chain.links() {
-        let mut findings = vec![Finding::Note(if link.enforces() { "enforce" } else { "audit" }.into())];
+    for plugin in live.chain.plugins() {
+        let mut findings = vec![Finding::Note(if plugin.enforces() { "enforce" } else { "audit" }.into())];
         findings.extend(
-            server::report(live).and_then(|report| report.blocked.get(link.name)).cloned().map(Finding::Problem),
+            live.leader_status().and_then(|status| status.blocked.get(plugin.name)).cloned().map(Finding::Problem),
         );
         for resource in
-            link.interest.watches.iter().map(|watch| watch.source.resource).collect::<std::collections::BTreeSet<_>>()
+            plugin.interest.watches.iter().map(|watch| watch.source.resource).collect::<std::collections::BTreeSet<_>>()
         {
             if !context.read(|cluster| cluster.serves(resource)).await? {
                 findings.push(Finding::Note(format!("the CRD {resource} is not installed")));
             }
         }
-        if let Some(make) = link.controller.as_ref().filter(|_| link.enforces()) {
-            let inspected = make().inspect(context).await;
+        if let Some(controller) = live.controllers.create(plugin).filter(|_| plugin.enforces()) {
+            let inspected = controller.inspect(context).await;
             findings.extend(
                 inspected.unwrap_or_else(|error| vec![Finding::Problem(format!("cannot be inspected: {error}"))]),
             );
         }
-        sections.push((link.name, findings));
+        sections.push((plugin.name, findings));
     }
     Ok(sections)
 }

@@ -2,12 +2,11 @@
 
 use podsmith_control::Finding;
 
-use super::server::report;
 use crate::cli::live::Live;
 
 pub fn contained(live: &Live) -> Vec<Finding> {
-    let Some(report) = report(live) else { return Vec::new() };
-    let more = (report.more_panics > 0).then(|| format!("plugins panicked on {} more objects", report.more_panics));
-    let panics = report.panics.iter().cloned().chain(more);
+    let Some(status) = live.leader_status() else { return Vec::new() };
+    let more = (status.more_panics > 0).then(|| format!("plugins panicked on {} more objects", status.more_panics));
+    let panics = status.panics.iter().cloned().chain(more);
     panics.map(|panic| Finding::Problem(format!("{panic}; the leader's log has the cause"))).collect()
 }

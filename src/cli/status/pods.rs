@@ -6,9 +6,9 @@ use podsmith_api::cluster::sources::Namespace;
 use podsmith_api::{Object, Workload};
 use podsmith_control::{Context, Finding, UpdateKind};
 
-use crate::admission::stale_copies;
 use crate::cli::live::Live;
 use crate::cli::outdated::{Inspector, Outdated};
+use podsmith_engine::admission::stale_copies;
 
 pub async fn out_of_date(live: &Live, context: &Context, namespaces: &[Namespace]) -> Vec<Finding> {
     let (inspector, mut findings, mut checked) = (Inspector::new(live, context), Vec::new(), 0);

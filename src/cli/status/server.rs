@@ -2,64 +2,54 @@
 
 use anyhow::Context as _;
 use jiff::{SignedDuration, Timestamp};
-use podsmith_api::cluster::resources::POD;
 use podsmith_api::cluster::sources::Namespace;
 use podsmith_api::keys::REQUIRED;
+use podsmith_api::resources::POD;
 use podsmith_control::Context;
 use podsmith_control::Finding::{self, Note, Problem};
 use serde_json::{Value, json};
 
-use crate::cli::live::Live;
-use crate::cluster::leadership::{Holder, Report};
-use crate::cluster::registration::{NAME, REGISTRATION, entries, list, published_bundle, required_names};
+use crate::cli::live::{Live, MAX_SILENCE};
+use podsmith_runtime::leader::Holder;
+use podsmith_runtime::registration::{NAME, REGISTRATION, Registration, published_bundle, required_names, webhooks};
 
-/// Twice the Lease's duration, which leaves room for this machine's clock to be off.
-const LONGEST_SILENCE: SignedDuration = SignedDuration::from_secs(30);
 const EXPIRY_WARNING: SignedDuration = SignedDuration::from_hours(7 * 24);
-
-/// What the leader says of itself, if there is one.
-pub fn report(live: &Live) -> Option<&Report> {
-    match &live.leader {
-        Holder::Replica { report, silent_for, .. } if *silent_for < LONGEST_SILENCE => Some(report),
-        _ => None,
-    }
-}
 
 pub fn leader(live: &Live) -> Vec<Finding> {
     let pods = format!("see kubectl -n {} get pods", live.namespace);
     vec![match &live.leader {
         Holder::Nobody => Problem(format!("no replica is running; {pods}")),
         Holder::Uninstalled => Problem("podsmith uninstall was run; restart the replicas to undo that".into()),
-        Holder::Replica { identity, silent_for, .. } if *silent_for >= LONGEST_SILENCE => {
+        Holder::Replica { identity, silent_for, .. } if *silent_for >= MAX_SILENCE => {
             Problem(format!("the leader {identity} has been silent for {} s; {pods}", silent_for.as_secs()))
         }
-        Holder::Replica { identity, report, .. } if !report.ready => {
+        Holder::Replica { identity, status, .. } if !status.ready => {
             Problem(format!("the leader {identity} is not ready; its /readyz says why"))
         }
-        Holder::Replica { identity, report, .. } => Note(format!("version {}, led by {identity}", report.version)),
+        Holder::Replica { identity, status, .. } => Note(format!("version {}, led by {identity}", status.version)),
     }]
 }
 
 pub async fn registration(live: &Live, context: &Context, namespaces: &[Namespace]) -> anyhow::Result<Vec<Finding>> {
-    let stored = live.client.at(REGISTRATION, "").get(NAME).await.context("cannot read the registration")?;
+    let stored = live.client.typed::<Registration>("").get(NAME).await.context("cannot read the registration")?;
     let Some(stored) = stored else {
         return Ok(vec![Problem(format!("there is no {} {NAME}, so no pod is mutated", REGISTRATION.kind))]);
     };
-    let webhooks = list(&stored["webhooks"]);
-    let closed = webhooks.iter().filter(|webhook| webhook["failurePolicy"] == "Fail").count();
-    let mut findings = vec![Note(format!("{} entries, {closed} failing closed", webhooks.len()))];
+    let stored_webhooks = stored.webhooks.as_deref().unwrap_or_default();
+    let closed = stored_webhooks.iter().filter(|it| it.failure_policy.as_deref() == Some("Fail")).count();
+    let mut findings = vec![Note(format!("{} entries, {closed} failing closed", stored_webhooks.len()))];
 
-    let is_stored = |id: &str| webhooks.iter().any(|webhook| webhook["name"] == format!("{id}.podsmith.dev"));
-    if let Some(missing) = entries(live.chain.config()).iter().find(|entry| !is_stored(&entry.id)) {
+    let is_stored = |name: String| stored_webhooks.iter().any(|webhook| webhook.name == name);
+    if let Some(missing) = webhooks(live.chain.config()).iter().find(|webhook| !is_stored(webhook.name())) {
         findings.push(Problem(format!(
             "it lacks the entry {}; podsmith registration prints what the config needs",
             missing.id
         )));
     }
-    if !webhooks.is_empty() && published_bundle(&stored).is_none() {
+    if !stored_webhooks.is_empty() && published_bundle(&stored).is_none() {
         findings.push(Problem("its entries do not all have the same caBundle".into()));
     }
-    if report(live).is_some_and(|report| report.registration_failing) {
+    if live.leader_status().is_some_and(|status| status.registration_failing) {
         findings.push(Problem("the leader cannot write it; its log says why".into()));
     }
     if !live.chain.config().manages_registration {
@@ -86,7 +76,7 @@ async fn unreachable(live: &Live, namespace: &str) -> Option<Finding> {
 }
 
 pub fn certificate(live: &Live) -> Vec<Finding> {
-    let Some(expiry) = report(live).and_then(|report| report.certificate_expiry) else {
+    let Some(expiry) = live.leader_status().and_then(|status| status.certificate_expiry) else {
         return vec![Problem("no running replica reports one".into())];
     };
     let left = expiry.duration_since(Timestamp::now());
@@ -95,11 +85,11 @@ pub fn certificate(live: &Live) -> Vec<Finding> {
 }
 
 pub fn config(live: &Live) -> Vec<Finding> {
-    let enabled = live.chain.links().count();
+    let enabled = live.chain.plugins().count();
     let mut findings = vec![Note(format!("{enabled} of {} plugins enabled", live.chain.config().plugins.len()))];
     match &live.bad_edit {
         Some(error) => findings.push(Problem(format!("the last edit is not in use: {error}"))),
-        None if report(live).is_some_and(|report| report.config_rejected) => {
+        None if live.leader_status().is_some_and(|status| status.config_rejected) => {
             findings.push(Problem("the last edit is not in use; the leader's log says why".into()));
         }
         None => {}

@@ -1,12 +1,11 @@
 //! How many of a workload's pods are there and available.
 
 use jiff::{SignedDuration, Timestamp};
-use podsmith_api::cluster::resources::POD;
+use podsmith_api::json::items;
+use podsmith_api::resources::POD;
 use podsmith_api::{Object, Workload};
 use podsmith_control::Client;
 use serde_json::Value;
-
-use crate::cluster::registration::list;
 
 /// The pods that a workload's selector matches and that are neither finished nor being deleted.
 pub struct Availability(Vec<ActivePod>);
@@ -25,7 +24,7 @@ impl Availability {
         };
         let read = |json: Value| {
             let (pod, status) = (Object::new(&json), &json["status"]);
-            let ready = list(&status["conditions"]).iter().find(|it| it["type"] == "Ready" && it["status"] == "True");
+            let ready = items(&status["conditions"]).iter().find(|it| it["type"] == "Ready" && it["status"] == "True");
             let is_active = !pod.is_deleting() && status["phase"] != "Succeeded" && status["phase"] != "Failed";
             is_active.then(|| ActivePod { uid: pod.uid().to_owned(), is_available: ready.is_some_and(has_lasted) })
         };

@@ -15,9 +15,10 @@ use clap::Args;
 use podsmith_api::{Cached, Object, Workload, WorkloadKind};
 use podsmith_control::{Context, PodUpdate, UpdateKind};
 
+use super::arguments::{DEFAULT_NAMESPACE, dns_label, duration};
 use super::live::{Access, Live};
 use super::outdated::{Inspector, Outdated};
-use super::{DEFAULT_NAMESPACE, ERROR, dns_label, leftovers, serve, status};
+use super::{ERROR, leftovers};
 use crate::config::Registry;
 use target::Target;
 
@@ -37,7 +38,7 @@ pub struct Sync {
     #[arg(long)]
     dry_run: bool,
     /// How long to wait for each pod to be ready again
-    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = serve::duration)]
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     timeout: Duration,
     #[command(flatten)]
     access: Access,
@@ -68,7 +69,7 @@ impl Progress {
 }
 
 impl Sync {
-    pub async fn run(self, registry: Registry) -> anyhow::Result<ExitCode> {
+    pub async fn run(self, registry: &Registry) -> anyhow::Result<ExitCode> {
         let Self { workload, namespace, dry_run, timeout, access, podsmith_namespace } = self;
         let live = access.open(podsmith_namespace, registry).await?;
         let context = live.context().await?;
@@ -92,7 +93,7 @@ impl Sync {
                 check_target(&live, only, target).await?;
             }
         }
-        if !dry_run && status::server::report(&live).is_none() {
+        if !dry_run && live.leader_status().is_none() {
             bail!(
                 "no replica is running in {}, so new pods would miss podsmith too; see podsmith status",
                 live.namespace

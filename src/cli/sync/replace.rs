@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use podsmith_api::{Pod, Workload};
-use podsmith_control::eviction::{Verdict, dry_run_replacement, evict, replacement};
+use podsmith_control::eviction::{Allowed, dry_run_replacement, evict, replacement};
 use podsmith_control::{Event, PodUpdate, UpdateKind};
 use tokio::time::{Instant, sleep};
 
@@ -37,7 +37,7 @@ pub async fn plan<'o>(
 }
 
 /// Whether evicting a pod would bring an up-to-date one in its place.
-async fn check(inspector: &Inspector<'_>, outdated: &Outdated, pod: &OutdatedPod) -> anyhow::Result<Verdict> {
+async fn check(inspector: &Inspector<'_>, outdated: &Outdated, pod: &OutdatedPod) -> anyhow::Result<Allowed> {
     let old = Pod::new(&pod.json);
     let Some((owner, workload)) = pod.owner.as_ref().zip(outdated.workload.as_ref()) else {
         return Ok(Err("no built-in workload would make it again; replace it yourself".into()));

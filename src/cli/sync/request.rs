@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use podsmith_api::cluster::resources::POD;
 use podsmith_api::cluster::sources;
+use podsmith_api::resources::POD;
 use podsmith_api::{Pod, Workload};
 use podsmith_control::eviction::evict;
 use podsmith_control::{Context, PodUpdate, SyncPlan, UpdateKind};

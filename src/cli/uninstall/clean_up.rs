@@ -11,11 +11,11 @@ use podsmith_control::{ApiError, Context, Error};
 
 use crate::cli::live::Live;
 use crate::cli::{ERROR, WARNING, leftovers};
-use crate::cluster::release::{Leftover, namespaces_with_role, remove_role, status_marks};
+use podsmith_runtime::release::{Leftover, namespaces_with_role, remove_role, status_marks};
 
 /// A mark can come back: the API server calls podsmith for a moment after the registration has gone, and a Deployment
 /// copies its annotations to its ReplicaSet.
-const MOST_ROUNDS: usize = 6;
+const MAX_ROUNDS: usize = 6;
 const PAUSE: Duration = Duration::from_millis(500);
 
 /// Returns whether everything that could hold up the cluster is gone.
@@ -28,8 +28,8 @@ pub async fn run(live: &Live, context: &Context, dry_run: bool) -> anyhow::Resul
             eprintln!("{ERROR}error:{ERROR:#} {name} could not release everything: {error}; run this again");
             is_complete = false;
         }
-        let Some(make) = &plugin.controller else { continue };
-        match make().release(context, dry_run).await {
+        let Some(controller) = live.controllers.create(plugin) else { continue };
+        match controller.release(context, dry_run).await {
             Ok(lines) => lines.iter().try_for_each(|line| writeln!(stdout(), "{name}: {line}"))?,
             // The chart's hook has only the rights that the config gives, and must not fail for lack of others.
             Err(Error::Api(error)) if error.is_forbidden() => {
@@ -66,7 +66,7 @@ async fn remove_all<F: Future<Output = Result<Vec<Leftover>, ApiError>>>(
     dry_run: bool,
 ) -> std::io::Result<Option<String>> {
     let (mut printed, mut cause) = (BTreeSet::new(), String::new());
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         let found = match find().await {
             Ok(found) => found,
             Err(error) => return Ok(Some(error.message)),

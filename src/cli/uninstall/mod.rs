@@ -15,10 +15,10 @@ use podsmith_control::Context;
 
 use super::live::{Connection, Live};
 use super::{ERROR, WARNING};
-use crate::cluster::leadership::depose;
-use crate::cluster::policy;
-use crate::cluster::registration::{NAME, REGISTRATION};
 use crate::config::Registry;
+use podsmith_runtime::leader::revoke;
+use podsmith_runtime::policy;
+use podsmith_runtime::registration::{NAME, REGISTRATION};
 
 #[derive(Args)]
 pub struct Uninstall {
@@ -27,7 +27,7 @@ pub struct Uninstall {
     /// Only list what depends on podsmith and what would be done
     #[arg(long)]
     dry_run: bool,
-    /// Go on although pods still have FUSE volumes
+    /// Go on although running pods still need podsmith, such as those with FUSE volumes
     #[arg(long)]
     force: bool,
 }
@@ -36,7 +36,7 @@ pub struct Uninstall {
 type Dependants = BTreeMap<&'static str, BTreeSet<String>>;
 
 impl Uninstall {
-    pub async fn run(self, registry: Registry) -> anyhow::Result<ExitCode> {
+    pub async fn run(self, registry: &Registry) -> anyhow::Result<ExitCode> {
         let live = self.connection.open(registry).await?;
         let context = live.context().await?;
         let mut dependants = asking_workloads(&live, &context);
@@ -49,13 +49,16 @@ impl Uninstall {
             dependants.iter().try_for_each(|dependant| writeln!(stdout(), "  {dependant}"))?;
         }
 
-        let fuse_pods = super::node_plugin::dependent_pods(&live).await?;
-        if !fuse_pods.is_empty() && !self.force {
-            eprintln!("{ERROR}error:{ERROR:#} {} --force", fuse_pods.join(", "));
+        let blockers = blockers(&live, &context).await;
+        if self.force || self.dry_run {
+            blockers.iter().for_each(|blocker| eprintln!("{WARNING}warning:{WARNING:#} {blocker}"));
+        } else if !blockers.is_empty() {
+            blockers.iter().for_each(|blocker| eprintln!("{ERROR}error:{ERROR:#} {blocker}, or go on with --force"));
+            eprintln!("Nothing was removed.");
             return Ok(ExitCode::FAILURE);
         }
         if !self.dry_run {
-            depose(&live.client, &live.namespace)
+            revoke(&live.client, &live.namespace)
                 .await
                 .context("cannot stop the running replicas through their Lease")?;
         }
@@ -75,12 +78,27 @@ impl Uninstall {
     }
 }
 
+/// Why removing podsmith now would harm running pods. A check that fails must not keep podsmith installed.
+async fn blockers(live: &Live, context: &Context) -> Vec<String> {
+    let mut blockers = Vec::new();
+    for plugin in &live.chain.config().plugins {
+        let Some(controller) = live.controllers.create(plugin) else { continue };
+        match controller.uninstall_blocker(context).await {
+            Ok(blocker) => blockers.extend(blocker),
+            Err(error) => {
+                eprintln!("{WARNING}warning:{WARNING:#} cannot tell which pods need {}: {error}", plugin.name)
+            }
+        }
+    }
+    blockers
+}
+
 fn asking_workloads(live: &Live, context: &Context) -> Dependants {
     let mut dependants = Dependants::new();
     for workload in context.workloads().iter().filter(|workload| !workload.has_parent()) {
-        for link in live.chain.links().filter(|link| link.enforces() && link.is_asked_by_workload(workload)) {
+        for plugin in live.chain.plugins().filter(|plugin| plugin.enforces() && plugin.is_asked_by_workload(workload)) {
             let title = format!("{} {}/{}", workload.kind(), workload.namespace(), workload.name());
-            dependants.entry(link.name).or_default().insert(title);
+            dependants.entry(plugin.name).or_default().insert(title);
         }
     }
     dependants
@@ -88,13 +106,13 @@ fn asking_workloads(live: &Live, context: &Context) -> Dependants {
 
 /// Namespaces that a plugin selects, and mutated pods whose owner is not one of the cached workloads.
 async fn add_namespaces_and_pods(live: &Live, dependants: &mut Dependants) -> anyhow::Result<()> {
-    let enforcing = || live.chain.links().filter(|link| link.enforces());
+    let enforcing = || live.chain.plugins().filter(|plugin| plugin.enforces());
     let namespaces = live.namespaces().await?;
     for namespace in &namespaces {
-        for link in
-            enforcing().filter(|link| link.interest.namespaces.iter().any(|s| s.matches(|key| namespace.label(key))))
+        for plugin in enforcing()
+            .filter(|plugin| plugin.interest.namespaces.iter().any(|s| s.matches(|key| namespace.label(key))))
         {
-            dependants.entry(link.name).or_default().insert(format!("Namespace {}, every pod", namespace.name));
+            dependants.entry(plugin.name).or_default().insert(format!("Namespace {}, every pod", namespace.name));
         }
     }
     for namespace in &namespaces {
@@ -105,10 +123,10 @@ async fn add_namespaces_and_pods(live: &Live, dependants: &mut Dependants) -> an
                 Some(owner) => (owner.kind, owner.name),
                 None => ("Pod", pod.name()),
             };
-            for link in
-                enforcing().filter(|link| pod.get(&MUTATED_BY).is_some_and(|by| by.split(',').any(|n| n == link.name)))
+            for plugin in enforcing()
+                .filter(|plugin| pod.get(&MUTATED_BY).is_some_and(|by| by.split(',').any(|n| n == plugin.name)))
             {
-                dependants.entry(link.name).or_default().insert(format!("{kind} {}/{name}", namespace.name));
+                dependants.entry(plugin.name).or_default().insert(format!("{kind} {}/{name}", namespace.name));
             }
         }
     }

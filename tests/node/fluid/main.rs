@@ -5,7 +5,8 @@ mod crds;
 
 use std::path::PathBuf;
 
-use podsmith_testbed::{Namespace, Node, documents, eventually, items, patiently, read, yaml};
+use podsmith_api::json::items;
+use podsmith_testbed::{Namespace, Node, documents, eventually, patiently, read, yaml};
 use serde_json::{Value, json};
 
 const PODSMITH: &str = env!("CARGO_BIN_EXE_podsmith");

@@ -1,6 +1,8 @@
 //! A pod on the node, seen from the API server and from the node's shell.
 
-use podsmith_testbed::{Namespace, items};
+use podsmith_api::json::items;
+use podsmith_api::json::text;
+use podsmith_testbed::Namespace;
 use serde_json::{Value, json};
 
 use crate::bed::{NODE, patiently};
@@ -37,10 +39,6 @@ pub fn restricted(mut pod: Value) -> Value {
         }
     }
     pod
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 /// A namespace, and a folder of the node under the same name that holds the file `hello`.

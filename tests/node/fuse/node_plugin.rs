@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::{env, fs};
 
-use podsmith_testbed::{items, patiently, render_chart};
+use podsmith_api::json::items;
+use podsmith_testbed::{patiently, render_chart};
 use serde_json::{Value, json};
 
 use crate::app::App;

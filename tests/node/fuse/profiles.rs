@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
+use podsmith_api::json::text;
 use podsmith_testbed::{Namespace, Output, patiently, yaml};
 use serde_json::{Value, json};
 
-use crate::app::{App, IDLE, IMAGE, pod, restricted, text};
+use crate::app::{App, IDLE, IMAGE, pod, restricted};
 use crate::bed::{self, NODE};
 use crate::jobs::job;
 use crate::servers::{Server, rclone};

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
 
-use podsmith_testbed::{Api, Namespace, Node, Output, PODSMITH_NAMESPACE, checkout_dir, items, name, patiently, read};
+use podsmith_api::json::items;
+use podsmith_testbed::{Api, Namespace, Node, Output, PODSMITH_NAMESPACE, checkout_dir, name, patiently, read};
 use serde_json::{Value, json};
 use traffic::Traffic;
 

@@ -1,4 +1,4 @@
-use podsmith_yaml::Step::{Index, Key};
+use podsmith_yaml::Child::{Index, Key};
 use podsmith_yaml::{documents, locate};
 
 #[test]

@@ -1,11 +1,9 @@
 //! What the core provides behind [`Cluster`](super::Cluster). Plugins do not implement these.
 
-use std::fmt;
-
 use serde_json::Value;
 
-use super::{AnySource, Cluster, Entry, Resource};
-use crate::{Owner, PodRequest, Result, Shape};
+use super::Cluster;
+use crate::{AnySource, CachedObject, Owner, Pod, PodSet, Preview, Resource, Result};
 
 /// Stored objects: watch caches on a live cluster, files offline.
 pub trait View: Send + Sync {
@@ -16,10 +14,10 @@ pub trait View: Send + Sync {
         namespace: &str,
         name: &str,
         freshness: Freshness,
-    ) -> Result<Option<Entry>>;
+    ) -> Result<Option<CachedObject>>;
 
     /// The watched objects of a namespace, by name; with `index`, only those that have that key.
-    fn list(&self, source: &'static AnySource, namespace: &str, index: Option<&str>) -> Result<Vec<Entry>>;
+    fn list(&self, source: &'static AnySource, namespace: &str, index: Option<&str>) -> Result<Vec<CachedObject>>;
 
     /// Whether the API server has the kind.
     fn serves(&self, resource: Resource) -> Result<bool>;
@@ -30,11 +28,17 @@ pub trait View: Send + Sync {
 
 /// The enabled plugins together, so that one can learn what the others would do without knowing them.
 pub trait Chain: Send + Sync {
-    /// See [`PodRequest::gang`].
-    fn gang(&self, request: &PodRequest<'_>) -> Result<Option<String>>;
+    /// See [`PodRequest::gang`](crate::PodRequest::gang).
+    fn gang(
+        &self,
+        namespace: &str,
+        pod: Pod<'_>,
+        preview: Option<Preview<'_>>,
+        cluster: Cluster<'_>,
+    ) -> Result<Option<String>>;
 
-    /// See [`Cluster::shapes`].
-    fn shapes(&self, owner: &Owner) -> Result<Vec<Shape>>;
+    /// See [`Cluster::pod_sets`].
+    fn pod_sets(&self, owner: &Owner) -> Result<Vec<PodSet>>;
 
     /// See [`Cluster::preview`].
     fn preview(&self, owner: &Owner, position: u32, cluster: Cluster<'_>) -> Result<Value>;
@@ -46,41 +50,10 @@ pub trait Chain: Send + Sync {
 /// How hard a read tries.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Freshness {
-    /// Only what is in memory; never a [`Miss`].
+    /// Only what is in memory; never a [`Miss`](crate::Miss).
     InMemory,
     /// What is in memory, else a live read.
     Recent,
     /// A live read that began during this request.
     Live,
-}
-
-/// Something that the view has to fetch before it can answer.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Miss {
-    /// One object.
-    Object {
-        /// Its source.
-        source: &'static AnySource,
-        /// Its namespace.
-        namespace: String,
-        /// Its name.
-        name: String,
-    },
-    /// The first listing of a watch.
-    Listing(&'static AnySource),
-    /// Whether a kind is served.
-    Kind(Resource),
-}
-
-impl fmt::Display for Miss {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Object { source, namespace, name } if namespace.is_empty() => {
-                write!(f, "{} {name}", source.resource.kind)
-            }
-            Self::Object { source, namespace, name } => write!(f, "{} {namespace}/{name}", source.resource.kind),
-            Self::Listing(source) => write!(f, "the list of {}", source.resource),
-            Self::Kind(resource) => write!(f, "the API of {resource}"),
-        }
-    }
 }

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Cached, Source, resources};
-use crate::{Container, Object, Quantity, Requests};
+use crate::{Cached, Container, Object, Quantity, Requests, Source, resources};
 
 /// Every LimitRange.
 pub static LIMIT_RANGES: Source<LimitRange> = Source::all(resources::LIMIT_RANGE);

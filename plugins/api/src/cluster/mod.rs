@@ -3,23 +3,20 @@
 mod host;
 pub mod limit_ranges;
 mod owners;
-pub mod resources;
-mod source;
 pub mod sources;
 
 use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use host::{Chain, Freshness, Miss, View};
-pub use source::{AnySource, Cached, Entry, Resource, Source};
+pub use host::{Chain, Freshness, View};
 
-use crate::{Owner, Result, Shape};
+use crate::{Cached, Owner, PodSet, Resource, Result, Source};
 use sources::{NAMESPACES, Namespace};
 
 /// Reads the cluster with no API call per pod. The namespace is empty for a cluster-wide kind.
 ///
-/// Every error has to be passed on with `?`: it may be a [`Miss`], which the core answers by fetching and calling again.
+/// Every error has to be passed on with `?`: it may be a [`Miss`](crate::Miss), which the core answers by fetching and calling again.
 #[derive(Clone, Copy)]
 pub struct Cluster<'a> {
     view: &'a dyn View,
@@ -81,8 +78,8 @@ impl<'a> Cluster<'a> {
 
     /// The different pods that an owner gives. Their counts add up to its
     /// [`pod_count`](crate::Workload::pod_count).
-    pub fn shapes(self, owner: &Owner) -> Result<Vec<Shape>> {
-        self.chain.shapes(owner)
+    pub fn pod_sets(self, owner: &Owner) -> Result<Vec<PodSet>> {
+        self.chain.pod_sets(owner)
     }
 
     /// The owner's pod at `position`, after every enforcing plugin. It lacks what the API server adds later, such as

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Cluster, Freshness, Source, sources};
-use crate::{Owner, OwnerRef, Pod, Result, Workload, WorkloadKind};
+use super::{Cluster, Freshness, sources};
+use crate::{Owner, OwnerRef, Pod, Result, Source, Workload, WorkloadKind};
 
 impl Cluster<'_> {
     /// A stored ReplicaSet, StatefulSet or Job, with its Deployment or CronJob if it has one.

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Cached, Source, resources};
 use crate::keys::{self, PREFIX};
-use crate::{Object, Place, Workload, WorkloadKind};
+use crate::{Cached, Object, Place, Source, Workload, WorkloadKind, resources};
 
 const MANAGED: &str = "podsmith.dev/managed=true";
 

@@ -1,18 +1,23 @@
 //! Read-only views of raw JSON. Nothing is decoded into structs, so fields that podsmith does not know survive.
 
+mod kind;
 mod owner;
 mod pod;
 mod preview;
+mod requests;
 mod workload;
 
 use serde_json::Value;
 
+pub use kind::WorkloadKind;
 pub use owner::Owner;
 pub(crate) use pod::DEFAULT_SCHEDULER;
 pub use pod::{Container, Pod};
-pub use workload::{Workload, WorkloadKind};
+pub use preview::{PodSet, Preview};
+pub use requests::Requests;
+pub use workload::Workload;
 
-use crate::lookup::Lookup;
+use crate::json::{Lookup, items, text};
 use crate::{Key, Place};
 
 /// Any Kubernetes object, or a template. An absent, `null` or mistyped field reads as empty.
@@ -100,7 +105,7 @@ impl<'a> Object<'a> {
     /// The owner that controls it.
     pub fn controller(self) -> Option<OwnerRef<'a>> {
         // Every plugin asks, and one pass over an entry is cheaper than five lookups in it.
-        list(self.metadata.at("ownerReferences")).iter().find_map(|entry| {
+        items(self.metadata.at("ownerReferences")).iter().find_map(|entry| {
             let (mut owner, mut controls) = (OwnerRef { api_version: "", kind: "", name: "", uid: "" }, false);
             for (key, value) in entry.as_object()? {
                 match key.as_str() {
@@ -122,12 +127,4 @@ impl OwnerRef<'_> {
     pub fn workload_kind(&self) -> Option<WorkloadKind> {
         WorkloadKind::of(self.api_version, self.kind)
     }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

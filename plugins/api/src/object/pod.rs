@@ -4,8 +4,8 @@ use std::ops::Deref;
 
 use serde_json::Value;
 
-use super::{Object, WorkloadKind, list, text};
-use crate::lookup::Lookup;
+use super::{Object, WorkloadKind};
+use crate::json::{Lookup, items, text};
 use crate::{Path, named, path};
 
 pub(crate) const DEFAULT_SCHEDULER: &str = "default-scheduler";
@@ -44,7 +44,7 @@ impl<'a> Pod<'a> {
 
     /// `spec.volumes`
     pub fn volumes(self) -> &'a [Value] {
-        list(self.spec().at("volumes"))
+        items(self.spec().at("volumes"))
     }
 
     /// `spec.containers`
@@ -78,7 +78,7 @@ impl<'a> Pod<'a> {
     }
 
     fn containers_in(self, field: &'static str) -> impl ExactSizeIterator<Item = Container<'a>> + Clone {
-        list(self.spec().at(field)).iter().map(move |json| Container { json, list: field })
+        items(self.spec().at(field)).iter().map(move |json| Container { json, list: field })
     }
 }
 
@@ -118,11 +118,11 @@ impl<'a> Container<'a> {
 
     /// `env`
     pub fn env(self) -> &'a [Value] {
-        list(self.json.at("env"))
+        items(self.json.at("env"))
     }
 
     /// `volumeMounts`
     pub fn mounts(self) -> &'a [Value] {
-        list(self.json.at("volumeMounts"))
+        items(self.json.at("volumeMounts"))
     }
 }

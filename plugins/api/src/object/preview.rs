@@ -8,6 +8,24 @@ use super::pod::{COMPLETION_INDEX, POD_INDEX};
 use super::{Owner, Workload, WorkloadKind};
 use crate::names;
 
+/// Where a previewed pod comes from.
+#[derive(Clone, Copy)]
+pub struct Preview<'a> {
+    /// Its owner, which may not be stored yet.
+    pub owner: &'a Owner,
+    /// Which of the owner's pods it stands for, from 0.
+    pub position: u32,
+}
+
+/// A set of an owner's pods that come out alike.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct PodSet {
+    /// The position of one of them among the owner's pods, from 0.
+    pub position: u32,
+    /// How many the owner has. With 0, the shape is still checked: it is one that scaling up would bring.
+    pub count: u32,
+}
+
 impl Owner {
     /// The owner that a workload's pods would have. A Deployment gets a stand-in ReplicaSet, and a CronJob a stand-in
     /// Job, with a made-up name and no uid.

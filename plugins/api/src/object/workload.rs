@@ -1,71 +1,12 @@
-//! The kinds that make pods from a template.
+//! A Deployment, ReplicaSet, StatefulSet, DaemonSet, Job or CronJob.
 
 use std::fmt;
 
 use serde_json::Value;
 
-use super::{Object, Pod, list};
-use crate::cluster::{Cached, Resource, resources};
-use crate::lookup::Lookup;
-use crate::{LabelSelector, Path, Refusal, decode, path};
-
-/// Kubernetes' own workload kinds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "Kubernetes' names")]
-pub enum WorkloadKind {
-    Deployment,
-    ReplicaSet,
-    StatefulSet,
-    DaemonSet,
-    Job,
-    CronJob,
-}
-
-impl WorkloadKind {
-    /// Every kind.
-    pub const ALL: [Self; 6] =
-        [Self::Deployment, Self::ReplicaSet, Self::StatefulSet, Self::DaemonSet, Self::Job, Self::CronJob];
-
-    /// The kind that an `apiVersion` and a `kind` name.
-    pub fn of(api_version: &str, kind: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|candidate| candidate.resource().is(api_version, kind))
-    }
-
-    /// Its place in the API.
-    pub const fn resource(self) -> Resource {
-        match self {
-            Self::Deployment => resources::DEPLOYMENT,
-            Self::ReplicaSet => resources::REPLICA_SET,
-            Self::StatefulSet => resources::STATEFUL_SET,
-            Self::DaemonSet => resources::DAEMON_SET,
-            Self::Job => resources::JOB,
-            Self::CronJob => resources::CRON_JOB,
-        }
-    }
-
-    /// The kind that makes workloads of this kind: a Deployment makes ReplicaSets, a CronJob makes Jobs.
-    pub const fn parent(self) -> Option<Self> {
-        match self {
-            Self::ReplicaSet => Some(Self::Deployment),
-            Self::Job => Some(Self::CronJob),
-            _ => None,
-        }
-    }
-
-    /// Where its pod template stands.
-    pub fn template_path(self) -> Path {
-        match self {
-            Self::CronJob => path!["spec", "jobTemplate", "spec", "template"],
-            _ => path!["spec", "template"],
-        }
-    }
-}
-
-impl fmt::Display for WorkloadKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.resource().kind)
-    }
-}
+use super::{Object, Pod, WorkloadKind};
+use crate::json::{Lookup, items};
+use crate::{Cached, LabelSelector, Refusal, decode};
 
 /// A workload. A cached one has its `spec` and `status`, and its metadata without `managedFields`.
 #[derive(Debug, Clone, PartialEq)]
@@ -150,14 +91,14 @@ impl Workload {
 
     /// A StatefulSet's `volumeClaimTemplates`.
     pub fn claim_templates(&self) -> &[Value] {
-        list(self.spec().at("volumeClaimTemplates"))
+        items(self.spec().at("volumeClaimTemplates"))
     }
 
     /// Whether its selector reads this label.
     pub fn selects_by(&self, label: &str) -> bool {
         let selector = self.spec().at("selector");
         !selector["matchLabels"][label].is_null()
-            || list(&selector["matchExpressions"]).iter().any(|expression| expression["key"] == label)
+            || items(&selector["matchExpressions"]).iter().any(|expression| expression["key"] == label)
     }
 
     /// Its selector, as `kubectl -l` takes it.

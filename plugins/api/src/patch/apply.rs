@@ -3,8 +3,9 @@
 use serde_json::{Map, Value};
 
 use super::text;
-use super::{Edit, Patch, Path, Step};
-use crate::lookup::{self, Lookup};
+use super::{Edit, Patch};
+use crate::json::{self, Lookup};
+use crate::{Path, Segment};
 
 /// An edit that does not fit the object.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -34,7 +35,7 @@ impl Operations {
         let mut pointer = String::with_capacity(96);
         for (field, edit) in patch.edits {
             pointer.clear();
-            if let Err(problem) = self.descend(object, field.steps(), edit, &mut pointer) {
+            if let Err(problem) = self.descend(object, field.segments(), edit, &mut pointer) {
                 return Err(ApplyError { field, problem });
             }
         }
@@ -56,13 +57,13 @@ impl Operations {
         [b"[", self.text.as_slice(), b"]"].concat()
     }
 
-    fn descend(&mut self, node: &mut Value, steps: &[Step], edit: Edit, pointer: &mut String) -> Outcome {
-        let Some((step, rest)) = steps.split_first() else { return self.edit_existing(node, edit, pointer) };
+    fn descend(&mut self, node: &mut Value, segments: &[Segment], edit: Edit, pointer: &mut String) -> Outcome {
+        let Some((segment, rest)) = segments.split_first() else { return self.edit_existing(node, edit, pointer) };
         let removes_here = rest.is_empty() && matches!(edit, Edit::Remove);
-        match (node, step) {
-            (Value::Object(map), Step::Key(key)) => {
+        match (node, segment) {
+            (Value::Object(map), Segment::Key(key)) => {
                 push_key(pointer, key);
-                match lookup::get_mut(map, key).filter(|child| !child.is_null()) {
+                match json::get_mut(map, key).filter(|child| !child.is_null()) {
                     Some(_) if removes_here => {
                         self.record("remove", pointer, None)?;
                         map.remove(key.as_ref());
@@ -77,8 +78,8 @@ impl Operations {
                 }
                 Ok(())
             }
-            (Value::Array(list), Step::Index(_) | Step::Named(_)) => {
-                let Some(position) = step.position(list) else {
+            (Value::Array(list), Segment::Index(_) | Segment::Named(_)) => {
+                let Some(position) = segment.position(list) else {
                     return if matches!(edit, Edit::Remove) { Ok(()) } else { Err(NO_ENTRY) };
                 };
                 push_index(pointer, position);
@@ -89,7 +90,7 @@ impl Operations {
                 list.remove(position);
                 Ok(())
             }
-            (_, Step::Key(_)) => Err("a parent is not a map"),
+            (_, Segment::Key(_)) => Err("a parent is not a map"),
             (_, _) => Err("a parent is not a list"),
         }
     }
@@ -162,16 +163,16 @@ const NO_ENTRY: &str = "the list has no such entry";
 const NOT_A_LIST: &str = "it is not a list";
 
 /// The value that makes an edit hold, below a parent that does not exist.
-fn build(rest: &[Step], edit: Edit) -> Result<Option<Value>, &'static str> {
+fn build(rest: &[Segment], edit: Edit) -> Result<Option<Value>, &'static str> {
     let leaf = match edit {
         Edit::Remove => return Ok(None),
         Edit::Set(value) | Edit::SetIfAbsent(value) if value.is_null() => return Ok(None),
         Edit::Set(value) | Edit::SetIfAbsent(value) => value,
         Edit::Add { entry, .. } | Edit::Put { entry, .. } => Value::Array(vec![entry]),
     };
-    let wrap = |value, step: &Step| match step {
-        Step::Key(key) => Ok(Value::Object(Map::from_iter([(key.to_string(), value)]))),
-        Step::Index(_) | Step::Named(_) => Err(NO_ENTRY),
+    let wrap = |value, segment: &Segment| match segment {
+        Segment::Key(key) => Ok(Value::Object(Map::from_iter([(key.to_string(), value)]))),
+        Segment::Index(_) | Segment::Named(_) => Err(NO_ENTRY),
     };
     rest.iter().rev().try_fold(leaf, wrap).map(Some)
 }

@@ -4,15 +4,13 @@
 //! it then is. That is where keys are escaped, parents are created, and edits that change nothing are dropped.
 
 mod apply;
-mod path;
 mod text;
 
 use serde_json::Value;
 
 pub use apply::{ApplyError, Operations};
-pub use path::{Path, Step, named};
 
-use crate::{Key, Place};
+use crate::{Key, Path, Place, Segment};
 
 /// The edits that a plugin wants, applied in order. A parent that is absent or `null` is created.
 #[derive(Debug, Clone, Default)]
@@ -71,12 +69,12 @@ impl Patch {
     }
 
     /// Sets any label.
-    pub fn set_label(&mut self, name: impl Into<Step>, value: impl Into<String>) {
+    pub fn set_label(&mut self, name: impl Into<Segment>, value: impl Into<String>) {
         self.set(crate::path!["metadata", Place::Label.map(), name.into()], value.into());
     }
 
     /// Sets any annotation.
-    pub fn set_annotation(&mut self, name: impl Into<Step>, value: impl Into<String>) {
+    pub fn set_annotation(&mut self, name: impl Into<Segment>, value: impl Into<String>) {
         self.set(crate::path!["metadata", Place::Annotation.map(), name.into()], value.into());
     }
 

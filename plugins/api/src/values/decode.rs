@@ -2,10 +2,9 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_path_to_error::Segment;
+use serde_path_to_error::Segment as SerdeSegment;
 
-use crate::patch::Step;
-use crate::{Path, Refusal};
+use crate::{Path, Refusal, Segment};
 
 /// Decodes a value.
 ///
@@ -21,19 +20,19 @@ pub fn decode<T: DeserializeOwned>(value: &Value) -> Result<T, Refusal> {
 /// As [`decode`].
 pub fn decode_from<'de, T: DeserializeOwned>(deserializer: impl serde::Deserializer<'de>) -> Result<T, Refusal> {
     serde_path_to_error::deserialize(deserializer).map_err(|error| {
-        let step = |segment: &Segment| match segment {
-            Segment::Seq { index } => Some(Step::Index(*index)),
-            Segment::Map { key } | Segment::Enum { variant: key } => Some(Step::from(key)),
-            Segment::Unknown => None,
+        let segment = |segment: &SerdeSegment| match segment {
+            SerdeSegment::Seq { index } => Some(Segment::Index(*index)),
+            SerdeSegment::Map { key } | SerdeSegment::Enum { variant: key } => Some(Segment::from(key)),
+            SerdeSegment::Unknown => None,
         };
-        let field = Path::from(error.path().iter().filter_map(step).collect::<Vec<_>>());
+        let field = Path::from(error.path().iter().filter_map(segment).collect::<Vec<_>>());
         let (problem, fix) = reword(&error.inner().to_string());
         Refusal::new(field, problem, fix)
     })
 }
 
 /// The known name that `name` is most likely a slip for, if any is close.
-pub fn nearest<'k>(name: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
+pub fn closest_match<'k>(name: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
     // Comparing costs the product of the lengths, and no slip is this long.
     let name = name.get(..name.floor_char_boundary(128))?.to_lowercase();
     let distance = |candidate: &str| strsim::osa_distance(&name, &candidate.to_lowercase());
@@ -47,8 +46,8 @@ fn reword(message: &str) -> (String, String) {
         let Some(rest) = message.strip_prefix(prefix) else { continue };
         let (name, expected) = rest.rsplit_once("`, expected ").or(rest.rsplit_once("`, ")).unwrap_or((rest, ""));
         let known: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
-        let fix = match nearest(name, known.iter().copied()) {
-            Some(nearest) => format!("did you mean {nearest:?}?"),
+        let fix = match closest_match(name, known.iter().copied()) {
+            Some(name) => format!("did you mean {name:?}?"),
             None if known.is_empty() => "remove it".to_owned(),
             None => format!("use one of: {}", known.join(", ")),
         };

@@ -3,5 +3,4 @@
 pub mod decode;
 pub mod names;
 pub mod quantity;
-pub mod requests;
 pub mod selector;

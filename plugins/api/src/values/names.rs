@@ -83,5 +83,5 @@ pub fn is_data_key(name: &str) -> bool {
 
 /// Kubernetes' rule for a sub-path.
 pub fn stays_inside(sub_path: &str) -> bool {
-    !sub_path.starts_with('/') && sub_path.split('/').all(|step| step != "..")
+    !sub_path.starts_with('/') && sub_path.split('/').all(|segment| segment != "..")
 }

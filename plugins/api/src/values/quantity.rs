@@ -54,7 +54,7 @@ impl Quantity {
     }
 
     /// The fix, if this is an amount of memory or storage that was written with `m` for `Mi`.
-    pub fn slip_in_bytes(self, resource: &str) -> Option<String> {
+    pub fn millibytes_hint(self, resource: &str) -> Option<String> {
         const MILLI: i128 = 1_000_000;
         let is_slip =
             matches!(resource, "memory" | "ephemeral-storage") && (1..100_000 * MILLI).contains(&self.nanos());

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use podsmith_api::cluster::resources::SECRET;
+use podsmith_api::resources::SECRET;
 use podsmith_control::Client;
 use reqwest::header::HeaderValue;
 use reqwest::{Certificate, redirect};
@@ -106,14 +106,14 @@ impl Redactor {
 
     /// One line of bounded length, without the secrets, and without any URL's user and password.
     pub fn clean(&self, text: &str) -> String {
-        const MOST_CHARACTERS: usize = 512;
+        const MAX_CHARACTERS: usize = 512;
         let text = self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"));
         let hide = |word: &str| match word.split_once("://").and_then(|(a, rest)| Some((a, rest.rsplit_once('@')?.1))) {
             Some((scheme, host)) => format!("{scheme}://***@{host}"),
             None => word.to_owned(),
         };
-        let words: Vec<_> = text.split_whitespace().take(MOST_CHARACTERS).map(hide).collect();
-        words.join(" ").chars().filter(|c| !c.is_control()).take(MOST_CHARACTERS).collect()
+        let words: Vec<_> = text.split_whitespace().take(MAX_CHARACTERS).map(hide).collect();
+        words.join(" ").chars().filter(|c| !c.is_control()).take(MAX_CHARACTERS).collect()
     }
 }
 

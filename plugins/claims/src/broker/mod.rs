@@ -16,15 +16,15 @@ use reqwest::header::{AUTHORIZATION, RETRY_AFTER};
 use tokio::sync::Semaphore;
 
 pub use access::Redactor;
-pub use catalog::{CatalogError, Plan, Service};
+pub use catalog::{Plan, Service};
 pub use reply::{Body, Credentials, Outcome, Reply};
 pub use request::Request;
 
 use crate::config::ClaimBroker;
 
 /// A claim makes one call at a time. This keeps thousands of them from taking the webhook's file descriptors.
-const MOST_CALLS: usize = 128;
-const MOST_REPLY_BYTES: usize = 16 << 20;
+const MAX_CALLS: usize = 128;
+const MAX_REPLY_BYTES: usize = 16 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A broker of the config.
@@ -41,7 +41,7 @@ pub struct Broker {
 
 impl Broker {
     pub(crate) fn new(name: String, url: Url, config: ClaimBroker, home: &str) -> Self {
-        Self { name, url, config, home: home.to_owned(), pool: Mutex::default(), calls: Semaphore::new(MOST_CALLS) }
+        Self { name, url, config, home: home.to_owned(), pool: Mutex::default(), calls: Semaphore::new(MAX_CALLS) }
     }
 
     /// Its name in the config.
@@ -92,7 +92,7 @@ impl Broker {
         let retry_after =
             response.headers().get(RETRY_AFTER).and_then(|value| reply::retry_after(value.to_str().ok()?));
         let mut bytes = Vec::new();
-        while bytes.len() <= MOST_REPLY_BYTES
+        while bytes.len() <= MAX_REPLY_BYTES
             && let Some(chunk) = response.chunk().await?
         {
             bytes.extend(chunk);

@@ -3,19 +3,19 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use podsmith_control::{Error, Event, Next};
+use podsmith_control::{Action, Error, Event};
 
 use super::Stop;
 use super::case::Case;
 use super::records::Stored;
 use crate::broker::{Outcome, Reply, Request};
 use crate::keys;
-use crate::machine::{Action, State};
+use crate::machine::{ClaimAction, State};
 use crate::record::{Circumstances, Instance, Operation, Record, Stage, Standing, Task, Validity, Verdict, judge};
 
 impl Case<'_> {
     /// Stores and shows the record, makes a call if one is due, and says when the next may be.
-    pub async fn carry_on(&mut self, stored: &mut Stored, action: Action) -> Result<Next, Error> {
+    pub async fn carry_on(&mut self, stored: &mut Stored, action: ClaimAction) -> Result<Action, Error> {
         let (record, now) = (&mut stored.record, Timestamp::now());
         let is_renewed = record.standing == Standing::Held && !action.removes() && self.can_write(record);
         if let Some(claim) = self.claim_of(record).filter(|_| is_renewed) {
@@ -41,14 +41,14 @@ impl Case<'_> {
         self.show(Some(&stored.record), action).await?;
 
         let (Some(mut operation), Some(instance)) = (call, &stored.record.instance) else {
-            return Ok(due.map_or(Next::OnChange, |due| Next::After(due.duration_since(now).unsigned_abs())));
+            return Ok(due.map_or(Action::AwaitChange, |due| Action::Requeue(due.duration_since(now).unsigned_abs())));
         };
         let (verdict, why) = self.attempt(&stored.record, instance, &mut operation).await?;
         stored.record.operation.iter_mut().for_each(|stored| stored.task = operation.task.clone());
         self.announce(&stored.record, &operation, &verdict, &why).await;
         stored.record.settle(verdict, why, self.plugin.rotation_grace, Timestamp::now());
         self.records.save(stored).await?;
-        Ok(Next::After(Duration::ZERO))
+        Ok(Action::Requeue(Duration::ZERO))
     }
 
     /// Calls the instance's broker, without holding one of the queue's workers.
@@ -57,7 +57,7 @@ impl Case<'_> {
             let why = format!("the broker {} is no longer in podsmith's config", instance.broker);
             return Reply::unanswered(Outcome::Misconfigured, why);
         };
-        self.context.aside(broker.call(self.context.client(), request)).await
+        self.context.without_worker_slot(broker.call(self.context.client(), request)).await
     }
 
     /// A bind that is done gets its validity.

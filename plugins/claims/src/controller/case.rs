@@ -1,8 +1,8 @@
 //! One look at a claim's name: the ConfigMap that has it now, and the records of all that had it.
 
 use podsmith_api::Object;
-use podsmith_api::cluster::resources::{CONFIG_MAP, NAMESPACE};
-use podsmith_control::{Context, Error, Next};
+use podsmith_api::resources::{CONFIG_MAP, NAMESPACE};
+use podsmith_control::{Action, Context, Error};
 use serde_json::Value;
 
 use super::records::{Records, Stored};
@@ -51,9 +51,9 @@ impl<'a> Case<'a> {
         })
     }
 
-    pub async fn reconcile(&mut self) -> Result<Next, Error> {
+    pub async fn reconcile(&mut self) -> Result<Action, Error> {
         let is_live = self.claim.as_ref().is_some_and(Claim::is_live) && !self.is_namespace_deleting;
-        let (mut next, mut held, mut is_winding_up) = (Next::OnChange, None, false);
+        let (mut next, mut held, mut is_winding_up) = (Action::AwaitChange, None, false);
         for stored in self.active_records().await? {
             let (record, is_own) = (&stored.record, self.claim_of(&stored.record).is_some());
             let is_unseen = self.is_forbidden && record.namespace == self.namespace && !self.is_namespace_deleting;

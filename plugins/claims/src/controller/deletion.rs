@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use podsmith_control::{Error, Next};
+use podsmith_control::{Action, Error};
 
 use super::case::Case;
 use super::pursuit::begin_removal;
 use super::records::Stored;
 use crate::claim::{Claim, says_abandon};
-use crate::machine::{self, Action};
+use crate::machine::{self, ClaimAction};
 use crate::record::{Policy, Standing};
 
 impl Case<'_> {
     /// Takes the record of a claim that is gone, or going, one step towards its end.
-    pub async fn wind_up(&mut self, mut stored: Stored) -> Result<Next, Error> {
+    pub async fn wind_up(&mut self, mut stored: Stored) -> Result<Action, Error> {
         let action = self.note_deletion(&mut stored).await?;
         let record = &mut stored.record;
         if record.standing == Standing::Deleted {
@@ -34,7 +34,7 @@ impl Case<'_> {
         } else {
             self.records.delete(&stored).await?;
         }
-        Ok(Next::After(Duration::ZERO))
+        Ok(Action::Requeue(Duration::ZERO))
     }
 
     /// Lifts the finalizer without waiting for the broker; the record says what is left to do.
@@ -52,7 +52,7 @@ impl Case<'_> {
     }
 
     /// Returns what the deletion amounts to.
-    async fn note_deletion(&self, stored: &mut Stored) -> Result<Action, Error> {
+    async fn note_deletion(&self, stored: &mut Stored) -> Result<ClaimAction, Error> {
         let is_abandoned =
             says_abandon(stored.object()) || self.claim_of(&stored.record).is_some_and(Claim::is_abandoned);
         let record = &mut stored.record;
@@ -68,7 +68,7 @@ impl Case<'_> {
             // Nobody was seen to delete it: it lost its label or its finalizer, or the cluster was restored.
             _ => Policy::Retain,
         };
-        let action = if record.deletion_policy == Policy::Delete { Action::Delete } else { Action::Unbind };
+        let action = if record.deletion_policy == Policy::Delete { ClaimAction::Delete } else { ClaimAction::Unbind };
         record.reconsider(revision(action));
         record.standing = if is_abandoned { Standing::Abandoned } else { Standing::Deleted };
         if is_abandoned && self.can_write(record) {
@@ -79,6 +79,6 @@ impl Case<'_> {
 }
 
 /// A deletion counts as an edit, and so does a change of policy after it.
-fn revision(action: Action) -> &'static str {
-    if action == Action::Delete { "deleted" } else { "deleted-retaining" }
+fn revision(action: ClaimAction) -> &'static str {
+    if action == ClaimAction::Delete { "deleted" } else { "deleted-retaining" }
 }

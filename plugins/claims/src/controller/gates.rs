@@ -1,7 +1,7 @@
 //! Lets a pod be scheduled once its claims are bound.
 
-use podsmith_api::cluster::resources::POD;
-use podsmith_control::{ApiError, Context, Error, Event, Subject, Target};
+use podsmith_api::resources::POD;
+use podsmith_control::{Api, ApiError, Context, Error, Event, InvolvedObject};
 use serde_json::json;
 
 use crate::cache::{GATED, GatedPod, Readiness, readiness};
@@ -20,7 +20,7 @@ pub async fn reconcile(context: &Context, namespace: &str, name: &str) -> Result
         is_ready = false;
         if let Some(event) = event {
             let subject =
-                Subject { resource: POD, namespace: namespace.into(), name: name.into(), uid: pod.uid.clone() };
+                InvolvedObject { resource: POD, namespace: namespace.into(), name: name.into(), uid: pod.uid.clone() };
             context.record(subject, event).await;
         }
     }
@@ -31,7 +31,7 @@ pub async fn reconcile(context: &Context, namespace: &str, name: &str) -> Result
 }
 
 /// Leaves the pod's other gates alone.
-async fn lift(pods: Target<'_>, pod: &GatedPod) -> Result<(), ApiError> {
+async fn lift(pods: Api<'_>, pod: &GatedPod) -> Result<(), ApiError> {
     let patch = json!({
         "metadata": {"uid": pod.uid, "labels": {AWAITS_CLAIMS.name: null}},
         "spec": {"schedulingGates": [{"$patch": "delete", "name": GATE}]},

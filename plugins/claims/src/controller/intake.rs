@@ -5,8 +5,8 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
-use podsmith_api::cluster::resources::NAMESPACE;
-use podsmith_api::{Object, nearest};
+use podsmith_api::resources::NAMESPACE;
+use podsmith_api::{Object, closest_match};
 use podsmith_control::Error;
 
 use super::Stop;
@@ -16,7 +16,7 @@ use super::records::Stored;
 use crate::broker::{Broker, Plan, Service};
 use crate::claim::{Choice, Claim, Status, Wish};
 use crate::keys;
-use crate::machine::Action;
+use crate::machine::ClaimAction;
 use crate::record::{Instance, Operation, Policy, Record, Retired, Standing, Task, new_id};
 
 /// Once a broker has a service's id, how long another may take to say that it has it too.
@@ -25,11 +25,11 @@ const RIVAL_PATIENCE: Duration = Duration::from_secs(2);
 impl Case<'_> {
     /// Stores the intent to provision.
     pub async fn order(&mut self, wish: &Wish, revision: &str, stored: &mut Option<Stored>) -> Result<(), Stop> {
-        if wish.action == Action::Create {
+        if wish.action == ClaimAction::Create {
             self.secrets(&self.identity(), &wish.delivery).check_free().await?;
         }
         let (broker, service, plan) = self.find_plan(wish).await?;
-        if wish.action == Action::Create && !service.is_bindable(&plan) {
+        if wish.action == ClaimAction::Create && !service.is_bindable(&plan) {
             return Err(not_bindable());
         }
         let cluster = self.context.client().at(NAMESPACE, "").get("kube-system").await?.unwrap_or_default();
@@ -62,7 +62,7 @@ impl Case<'_> {
             match record.instance_id() {
                 Some(present) if present == id || is_old_copy => return Ok(()),
                 Some(present) => return refuse(format!("this claim has the instance {present}; put that back")),
-                None if is_old_copy && wish.action != Action::Bind => return Ok(()),
+                None if is_old_copy && wish.action != ClaimAction::Bind => return Ok(()),
                 None => {}
             }
         }
@@ -83,7 +83,7 @@ impl Case<'_> {
         }
         wish.check_against(&instance).map_err(Stop::Mistake)?;
         let is_going = owner.record.operation.as_ref().is_some_and(|operation| operation.task == Task::Deprovision);
-        if is_going && !matches!(wish.action, Action::Deprovision | Action::Delete) {
+        if is_going && !matches!(wish.action, ClaimAction::Deprovision | ClaimAction::Delete) {
             return refuse("it is being deprovisioned; remove the key for a new one".into());
         }
         if !wish.action.removes() && !self.usable_brokers().any(|broker| broker.name() == instance.broker) {
@@ -93,10 +93,10 @@ impl Case<'_> {
         let holder = &owner.record.claim.name;
         match owner.record.standing {
             Standing::Retained | Standing::Abandoned => Ok(self.adopt(owner, own).await?),
-            Standing::Held if wish.action == Action::Bind && owner.record.has_usable_instance() => {
+            Standing::Held if wish.action == ClaimAction::Bind && owner.record.has_usable_instance() => {
                 Ok(self.give(Instance { borrowed: true, ..instance }, None, wish, own).await?)
             }
-            Standing::Held if wish.action != Action::Bind => {
+            Standing::Held if wish.action != ClaimAction::Bind => {
                 refuse(format!("the claim {holder} has it; use the action bind to share it, or remove the key"))
             }
             _ => Err(Stop::Obstacle(Status::Binding, format!("instance-id: waiting for the claim {holder}"))),
@@ -151,7 +151,7 @@ impl Case<'_> {
 
 impl<'a> Case<'a> {
     fn usable_brokers(&self) -> impl Iterator<Item = &'a Broker> {
-        self.plugin.brokers().filter(|broker| broker.serves(&self.namespace.name))
+        self.plugin.brokers.values().filter(|broker| broker.serves(&self.namespace.name))
     }
 
     async fn find_plan(&self, wish: &Wish) -> Result<(&'a Broker, Service, Plan), Stop> {
@@ -189,7 +189,7 @@ impl<'a> Case<'a> {
         let is_enough = |offers: &[_]| wish.service.id.is_some() && !offers.is_empty();
         loop {
             let patience = if is_enough(&offers) { RIVAL_PATIENCE } else { Duration::MAX };
-            let answer = self.context.aside(tokio::time::timeout(patience, catalogs.next())).await;
+            let answer = self.context.without_worker_slot(tokio::time::timeout(patience, catalogs.next())).await;
             let Ok(Some((broker, catalog))) = answer else { break };
             for service in catalog.map_err(|error| trouble = Some(error)).unwrap_or_default() {
                 match wish.service.pick(&service.id, &service.name) {
@@ -213,8 +213,8 @@ fn not_offered(choice: &Choice, mut offered: Vec<String>) -> Stop {
     offered.sort();
     offered.dedup();
     let offered = || offered.iter().map(String::as_str);
-    let fix = match nearest(choice.value(), offered()) {
-        Some(nearest) => format!("did you mean {nearest:?}?"),
+    let fix = match closest_match(choice.value(), offered()) {
+        Some(closest_match) => format!("did you mean {closest_match:?}?"),
         None => format!("this namespace may order: {}", list(offered())),
     };
     Stop::Obstacle(Status::Failed, format!("{}: {:?} is not on offer; {fix}", choice.key(), choice.value()))

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use podsmith_api::Cluster;
 use podsmith_api::cluster::sources::NAMESPACES;
-use podsmith_control::{ApiError, Change, Context, Controller, Error, Finding, Item, Next, async_trait};
+use podsmith_control::{Action, ApiError, Change, Context, Controller, Error, Finding, ReconcileKey, async_trait};
 
 use crate::Claims;
 use crate::cache::{CLAIMS, GATED, RECORDS, SECRETS};
@@ -41,20 +41,20 @@ impl Reconciler {
 
 #[async_trait]
 impl Controller for Reconciler {
-    fn affected(&self, change: &Change, cluster: Cluster<'_>) -> Vec<Item> {
+    fn map_event(&self, change: &Change, cluster: Cluster<'_>) -> Vec<ReconcileKey> {
         // With no namespace of its own, an item still runs after the claim's namespace is gone.
-        let item = |kind, namespace: &str, claim: &str| Item::new(kind, "", format!("{namespace}/{claim}"));
+        let item = |kind, namespace: &str, claim: &str| ReconcileKey::new(kind, "", format!("{namespace}/{claim}"));
         let namespace = change.namespace.as_str();
         let mut items = Vec::new();
         items.extend(change.of(&RECORDS).iter().flatten().map(|it| item(CLAIM, &it.namespace, &it.claim)));
-        items.extend(change.of(&GATED)[1].iter().map(|pod| Item::new(POD, namespace, &pod.name)));
+        items.extend(change.of(&GATED)[1].iter().map(|pod| ReconcileKey::new(POD, namespace, &pod.name)));
 
         let (claims, secrets) = (change.of(&CLAIMS), change.of(&SECRETS));
         let touched = claims.iter().flatten().map(|_| &change.name).chain(secrets.iter().flatten().map(|it| &it.claim));
         for claim in touched {
             items.push(item(CLAIM, namespace, claim));
             let pods = cluster.indexed(&GATED, namespace, claim).unwrap_or_default();
-            items.extend(pods.iter().map(|pod| Item::new(POD, namespace, &pod.name)));
+            items.extend(pods.iter().map(|pod| ReconcileKey::new(POD, namespace, &pod.name)));
         }
         if let [_, Some(claim)] = claims
             && (claim.is_abandoned || cluster.peek(&NAMESPACES, "", namespace).is_some_and(|it| it.is_deleting))
@@ -64,12 +64,12 @@ impl Controller for Reconciler {
         items
     }
 
-    async fn reconcile(&self, item: &Item, context: &Context) -> Result<Next, Error> {
+    async fn reconcile(&self, item: &ReconcileKey, context: &Context) -> Result<Action, Error> {
         let Some((namespace, claim)) = item.name.split_once('/') else {
-            return gates::reconcile(context, &item.namespace, &item.name).await.map(|()| Next::OnChange);
+            return gates::reconcile(context, &item.namespace, &item.name).await.map(|()| Action::AwaitChange);
         };
         let mut case = Case::open(&self.plugin, context, namespace, claim).await?;
-        if item.kind == RELEASE { case.release().await.map(|()| Next::OnChange) } else { case.reconcile().await }
+        if item.kind == RELEASE { case.release().await.map(|()| Action::AwaitChange) } else { case.reconcile().await }
     }
 
     async fn inspect(&self, context: &Context) -> Result<Vec<Finding>, Error> {
@@ -102,9 +102,9 @@ impl From<ApiError> for Stop {
     }
 }
 
-fn sooner(one: Next, other: Next) -> Next {
+fn sooner(one: Action, other: Action) -> Action {
     match (one, other) {
-        (Next::After(one), Next::After(other)) => Next::After(one.min(other)),
-        (Next::OnChange, next) | (next, Next::OnChange) => next,
+        (Action::Requeue(one), Action::Requeue(other)) => Action::Requeue(one.min(other)),
+        (Action::AwaitChange, next) | (next, Action::AwaitChange) => next,
     }
 }

@@ -3,22 +3,22 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use podsmith_control::{Error, Event, Next};
+use podsmith_control::{Action, Error, Event};
 
 use super::case::Case;
 use super::records::Stored;
 use super::{Stop, sooner};
 use crate::broker::{Outcome, Reply, Request};
 use crate::claim::{Status, Wish};
-use crate::machine::{self, Action, State, Step};
+use crate::machine::{self, ClaimAction, State, Step};
 use crate::record::{Binding, Operation, Record, Stage, Task, Validity, new_id};
 
 /// Bounds the bindings that are made while something keeps deleting a claim's Secrets.
-const MOST_RETIRED: usize = 8;
+const MAX_RETIRED: usize = 8;
 
 impl Case<'_> {
-    pub async fn serve(&mut self, mut stored: Option<Stored>) -> Result<Next, Error> {
-        let Some(claim) = &self.claim else { return Ok(Next::OnChange) };
+    pub async fn serve(&mut self, mut stored: Option<Stored>) -> Result<Action, Error> {
+        let Some(claim) = &self.claim else { return Ok(Action::AwaitChange) };
         let (revision, wish) = (claim.revision(), claim.wish());
         if let Some(stored) = &mut stored {
             stored.record.deletion_policy = claim.deletion_policy();
@@ -27,28 +27,28 @@ impl Case<'_> {
         } else if claim.is_immutable() {
             let problem = "immutable: podsmith cannot write the status; make the claim again without it";
             self.tell(Event::warning("ClaimFailed", problem)).await;
-            return Ok(Next::OnChange);
+            return Ok(Action::AwaitChange);
         }
 
         let (action, pursued) = match wish {
             Ok(wish) => (wish.action, self.pursue(&wish, &revision, &mut stored).await),
-            Err(mistake) => (Action::Create, Err(Stop::Mistake(mistake))),
+            Err(mistake) => (ClaimAction::Create, Err(Stop::Mistake(mistake))),
         };
-        let mut next = Next::OnChange;
+        let mut next = Action::AwaitChange;
         match pursued {
             Ok(()) => {}
             Err(Stop::Error(error)) => return Err(error),
             Err(Stop::Mistake(text)) => self.objection = Some((Status::Failed, text)),
             Err(Stop::Obstacle(status, text)) => {
                 self.objection = Some((status, text));
-                next = Next::After(self.patience());
+                next = Action::Requeue(self.patience());
             }
         }
         match &mut stored {
             // Whatever is wrong with the claim, what is under way is seen to its end.
             Some(stored) => {
                 if !action.removes() && !self.learn_validity(&mut stored.record).await {
-                    next = sooner(next, Next::After(self.patience()));
+                    next = sooner(next, Action::Requeue(self.patience()));
                 }
                 Ok(sooner(next, self.carry_on(stored, action).await?))
             }
@@ -101,8 +101,8 @@ impl Case<'_> {
             Some(binding) => self.restore(record, binding, wish).await?,
             None => None,
         };
-        if restored.is_none() && record.retired.len() >= MOST_RETIRED {
-            let text = format!("{MOST_RETIRED} earlier bindings are in their grace period; waiting for one to end");
+        if restored.is_none() && record.retired.len() >= MAX_RETIRED {
+            let text = format!("{MAX_RETIRED} earlier bindings are in their grace period; waiting for one to end");
             return Err(Stop::Obstacle(Status::Bound, text));
         }
         if record.delivery.secret != wish.delivery.secret {

@@ -1,8 +1,8 @@
 //! Reads and writes records. Reads are live and writes conditional, so two leaders never both act on one version.
 
-use podsmith_api::cluster::resources::CONFIG_MAP;
+use podsmith_api::resources::CONFIG_MAP;
 use podsmith_api::{Object, names};
-use podsmith_control::{Client, Error, Target};
+use podsmith_control::{Api, Client, Error};
 use serde_json::{Value, json};
 
 use crate::keys;
@@ -32,7 +32,7 @@ impl Stored {
 }
 
 #[derive(Clone, Copy)]
-pub struct Records<'a>(Target<'a>);
+pub struct Records<'a>(Api<'a>);
 
 impl<'a> Records<'a> {
     pub fn new(client: &'a Client, home: &'a str) -> Self {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use podsmith_api::Cached;
-use podsmith_api::cluster::resources::{CONFIG_MAP, NAMESPACE, POD};
+use podsmith_api::resources::{CONFIG_MAP, NAMESPACE, POD};
 use podsmith_control::{ApiError, Client, Error, Finding};
 use serde_json::json;
 

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use podsmith_api::cluster::resources::SECRET;
+use podsmith_api::resources::SECRET;
 use podsmith_api::{Object, names};
-use podsmith_control::{ApiError, Target};
+use podsmith_control::{Api, ApiError};
 use serde_json::{Value, json};
 
 use super::Stop;
@@ -21,7 +21,7 @@ use crate::record::{Binding, Delivery, Identity, Instance, Record, Validity};
 type Entries = BTreeMap<String, String>;
 
 pub struct Secrets<'a> {
-    api: Target<'a>,
+    api: Api<'a>,
     namespace: &'a str,
     claim: Identity,
     delivery: Delivery,

@@ -1,17 +1,17 @@
 //! Copies what podsmith knows into the claim, and into its events.
 
-use podsmith_api::cluster::resources::CONFIG_MAP;
-use podsmith_control::{Error, Event, Subject};
+use podsmith_api::resources::CONFIG_MAP;
+use podsmith_control::{Error, Event, InvolvedObject};
 use serde_json::{Map, json};
 
 use super::case::Case;
 use crate::broker::Redactor;
 use crate::claim::Status;
-use crate::machine::Action;
+use crate::machine::ClaimAction;
 use crate::record::{Record, Standing};
 
 impl Case<'_> {
-    pub async fn show(&mut self, record: Option<&Record>, action: Action) -> Result<(), Error> {
+    pub async fn show(&mut self, record: Option<&Record>, action: ClaimAction) -> Result<(), Error> {
         let claim = record.map_or(self.claim.as_ref(), |record| self.claim_of(record));
         let Some(claim) = claim.filter(|it| it.is_labelled() && !it.is_immutable() && !self.is_namespace_deleting)
         else {
@@ -68,6 +68,8 @@ impl Case<'_> {
 
     pub async fn tell(&self, event: Event) {
         let (namespace, claim) = (self.namespace.name.clone(), self.identity());
-        self.context.record(Subject { resource: CONFIG_MAP, namespace, name: claim.name, uid: claim.uid }, event).await;
+        self.context
+            .record(InvolvedObject { resource: CONFIG_MAP, namespace, name: claim.name, uid: claim.uid }, event)
+            .await;
     }
 }

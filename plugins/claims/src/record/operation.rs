@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use super::{Binding, Failure, Record, Retired, Verdict};
 
 const SHORTEST_POLL: SignedDuration = SignedDuration::from_millis(200);
-const LONGEST_POLL: SignedDuration = SignedDuration::from_secs(30);
+const MAX_POLL: SignedDuration = SignedDuration::from_secs(30);
 const FIRST_BACKOFF: SignedDuration = SignedDuration::from_millis(500);
-const LONGEST_BACKOFF: SignedDuration = SignedDuration::from_secs(60);
+const MAX_BACKOFF: SignedDuration = SignedDuration::from_secs(60);
 /// With the backoff between them, these take a few minutes.
-const MOST_REPLACEMENTS: u32 = 10;
+const MAX_REPLACEMENTS: u32 = 10;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -125,7 +125,7 @@ impl Operation {
 }
 
 fn backoff(earlier_tries: u32) -> SignedDuration {
-    (FIRST_BACKOFF * (1 << earlier_tries.min(16))).min(LONGEST_BACKOFF)
+    (FIRST_BACKOFF * (1 << earlier_tries.min(16))).min(MAX_BACKOFF)
 }
 
 impl Record {
@@ -154,7 +154,7 @@ impl Record {
             }
             Verdict::Enter(stage) => self.operation = Some(operation.entering(stage, now)),
             Verdict::Running { retry_after } => {
-                let usual = (now.duration_since(operation.since) / 4).clamp(SHORTEST_POLL, LONGEST_POLL);
+                let usual = (now.duration_since(operation.since) / 4).clamp(SHORTEST_POLL, MAX_POLL);
                 let wait = retry_after.map_or(usual, |asked| asked.max(SHORTEST_POLL));
                 self.operation = Some(Operation { not_before: now + wait, note: why, ..operation });
             }
@@ -174,7 +174,7 @@ impl Record {
                 self.operation = Some(Operation { stage: Stage::Parked, ..operation.undoing(now) });
                 self.fail(failure);
             }
-            Verdict::Replace if self.replacements < MOST_REPLACEMENTS => {
+            Verdict::Replace if self.replacements < MAX_REPLACEMENTS => {
                 let wait = self.replacements.checked_sub(1).map(backoff).unwrap_or_default();
                 self.operation = Some(Operation { not_before: now + wait, ..operation.undoing(now) });
                 self.replacements += 1;

@@ -8,9 +8,9 @@ use super::{Binding, Operation, Record, Retired, Stage, Task, Validity, Verdict,
 
 /// Also the least that new credentials must last before they are due again.
 const FIRST_BACKOFF: SignedDuration = SignedDuration::from_secs(1);
-const LONGEST_BACKOFF: SignedDuration = SignedDuration::from_mins(5);
+const MAX_BACKOFF: SignedDuration = SignedDuration::from_mins(5);
 /// Bounds the bindings that pile up at a broker which does not unbind.
-const MOST_RETIRED: usize = 64;
+const MAX_RETIRED: usize = 64;
 /// How late a renewal may be before it is reported. It covers a change of leader.
 const OVERDUE_AFTER: SignedDuration = SignedDuration::from_mins(1);
 
@@ -43,7 +43,7 @@ impl Record {
             // An expired binding must not be named, and no request that names it has arrived.
             operation.predecessor.take_if(|_| has_expired);
         }
-        if self.renewal_due().is_none_or(|due| due > now) || self.retired.len() >= MOST_RETIRED {
+        if self.renewal_due().is_none_or(|due| due > now) || self.retired.len() >= MAX_RETIRED {
             return;
         }
         self.postpone_slow_unbind(now);
@@ -101,7 +101,7 @@ impl Record {
 
     fn retry_renewal(&mut self, why: String, omits_predecessor: bool, now: Timestamp) {
         let failures = self.renewal_retry.as_ref().map_or(0, |retry| retry.failures);
-        let not_before = now + (FIRST_BACKOFF * (1 << failures.min(16))).min(LONGEST_BACKOFF);
+        let not_before = now + (FIRST_BACKOFF * (1 << failures.min(16))).min(MAX_BACKOFF);
         self.renewal_retry =
             Some(RenewalRetry { failures: failures.saturating_add(1), not_before, omits_predecessor, why });
     }

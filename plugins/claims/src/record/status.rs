@@ -4,11 +4,11 @@ use jiff::Timestamp;
 
 use super::{Record, Stage, Task};
 use crate::claim::Status;
-use crate::machine::Action;
+use crate::machine::ClaimAction;
 
 impl Record {
     /// The claim's `status` and `status-description`.
-    pub fn status(&self, action: Action) -> (Status, String) {
+    pub fn status(&self, action: ClaimAction) -> (Status, String) {
         let ((status, description), now) = (self.status_of_step(action), Timestamp::now());
         match self.credentials_problem(now) {
             Some(problem) if status == Status::Bound && self.validity().has_expired(now) => (Status::Failed, problem),
@@ -17,7 +17,7 @@ impl Record {
         }
     }
 
-    fn status_of_step(&self, action: Action) -> (Status, String) {
+    fn status_of_step(&self, action: ClaimAction) -> (Status, String) {
         let Some(operation) = &self.operation else {
             return match &self.failure {
                 Some(failure) => (Status::Failed, failure.description.clone()),
@@ -48,7 +48,7 @@ impl Record {
         (status, operation.note.clone())
     }
 
-    fn status_at_rest(&self, action: Action) -> Status {
+    fn status_at_rest(&self, action: ClaimAction) -> Status {
         match (&self.instance, &self.binding) {
             (None, _) => Status::Deprovisioned,
             (_, Some(_)) => Status::Bound,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// The most by which a renewal precedes `renew_before`.
-const LONGEST_LEAD: SignedDuration = SignedDuration::from_mins(5);
+const MAX_LEAD: SignedDuration = SignedDuration::from_mins(5);
 /// What pods get to read new credentials, even if `renew_before` leaves them less.
 const TIME_TO_RELOAD: SignedDuration = SignedDuration::from_mins(10);
 
@@ -34,7 +34,7 @@ impl Validity {
         };
         let most = if renew_before.is_some() { TIME_TO_RELOAD } else { SignedDuration::MAX };
         let candidates =
-            [renew_before.map(|it| ahead_of(it, 10, LONGEST_LEAD)), expires_at.map(|it| ahead_of(it, 3, most))];
+            [renew_before.map(|it| ahead_of(it, 10, MAX_LEAD)), expires_at.map(|it| ahead_of(it, 3, most))];
         let renew_at = candidates.into_iter().flatten().min();
         Self { expires_at, renew_at, is_malformed: renew_at.is_none() && times.contains(&Err(())) }
     }

@@ -2,16 +2,15 @@
 
 use std::borrow::Cow;
 
+use podsmith_api::json::{items, text};
 use podsmith_api::{Patch, Pod, Refusal, path};
 use serde_json::{Value, json};
-
-use crate::cache::{list, text};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 const EXPRESSIONS: &str = "matchExpressions";
 /// Each dataset multiplies the terms by its alternatives.
-const MOST_TERMS: usize = 1024;
+const MAX_TERMS: usize = 1024;
 
 pub struct Affinity<'a> {
     required: Cow<'a, [Value]>,
@@ -22,15 +21,15 @@ impl<'a> Affinity<'a> {
     pub fn of(pod: Pod<'a>) -> Self {
         let stated = &pod.spec()["affinity"]["nodeAffinity"];
         Self {
-            required: list(&stated[REQUIRED]["nodeSelectorTerms"]).into(),
-            preferred: list(&stated[PREFERRED]).into(),
+            required: items(&stated[REQUIRED]["nodeSelectorTerms"]).into(),
+            preferred: items(&stated[PREFERRED]).into(),
         }
     }
 
     /// The node labels that it speaks of.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         let terms = self.required.iter().chain(self.preferred.iter().map(|term| &term["preference"]));
-        terms.flat_map(|term| list(&term[EXPRESSIONS])).map(|expression| text(&expression["key"]))
+        terms.flat_map(|term| items(&term[EXPRESSIONS])).map(|expression| text(&expression["key"]))
     }
 
     /// Appends the terms that it lacks. One that is given twice stands twice, since weights add up.
@@ -49,9 +48,10 @@ impl<'a> Affinity<'a> {
     /// Requires, on top of all that is required already, that a node match every expression of one alternative.
     pub fn require(&mut self, alternatives: &[Vec<Value>]) -> Result<(), Refusal> {
         let is_met = |term: &Value| {
-            alternatives.iter().any(|all| all.iter().all(|expression| list(&term[EXPRESSIONS]).contains(expression)))
+            alternatives.iter().any(|all| all.iter().all(|expression| items(&term[EXPRESSIONS]).contains(expression)))
         };
-        let is_stated = |term: &&Value| !list(&term[EXPRESSIONS]).is_empty() || !list(&term["matchFields"]).is_empty();
+        let is_stated =
+            |term: &&Value| !items(&term[EXPRESSIONS]).is_empty() || !items(&term["matchFields"]).is_empty();
         let mut held: Vec<_> = self.required.iter().filter(is_stated).collect();
         if alternatives.is_empty() || (!held.is_empty() && held.iter().all(|term| is_met(term))) {
             return Ok(());
@@ -66,8 +66,8 @@ impl<'a> Affinity<'a> {
             } else {
                 terms.extend(alternatives.iter().map(|expressions| joined(term, expressions)));
             }
-            if terms.len() > MOST_TERMS.max(self.required.len()) {
-                let problem = format!("with its datasets' requirements it would have over {MOST_TERMS} terms");
+            if terms.len() > MAX_TERMS.max(self.required.len()) {
+                let problem = format!("with its datasets' requirements it would have over {MAX_TERMS} terms");
                 let field = path!["spec", "affinity", "nodeAffinity", REQUIRED];
                 return Err(Refusal::new(field, problem, "mark fewer datasets as required"));
             }
@@ -99,7 +99,7 @@ pub fn preference(weight: i32, expression: Value) -> Value {
 }
 
 fn joined(term: &Value, more: &[Value]) -> Value {
-    let held = list(&term[EXPRESSIONS]);
+    let held = items(&term[EXPRESSIONS]);
     let expressions = held.iter().chain(more.iter().filter(|expression| !held.contains(expression)));
     let mut term = term.as_object().cloned().unwrap_or_default();
     term.insert(EXPRESSIONS.into(), expressions.cloned().collect());

@@ -5,10 +5,9 @@
 
 use std::borrow::Cow;
 
+use podsmith_api::json::{items, text};
 use podsmith_api::{Path, Pod, Reply, path};
 use serde_json::Value;
-
-use crate::cache::{list, text};
 
 pub struct Draft<'a> {
     /// The pod before any step.
@@ -58,7 +57,7 @@ pub struct MountAt {
 impl<'a> Draft<'a> {
     pub fn new(pod: Pod<'a>, reply: &'a mut Reply) -> Self {
         let outline = |which: List| {
-            list(&pod.spec()[which.field()]).iter().map(|json| Container::of(json, which, Cow::Borrowed)).collect()
+            items(&pod.spec()[which.field()]).iter().map(|json| Container::of(json, which, Cow::Borrowed)).collect()
         };
         let volumes = pod.volumes().iter().map(|json| Volume::of(json, Cow::Borrowed)).collect();
         Self { pod, reply, volumes, containers: [List::Init, List::Main].map(outline) }
@@ -182,7 +181,7 @@ impl<'a> Container<'a> {
         Self {
             name: keep(text(&json["name"])),
             takes_hook: keeps_running && json["lifecycle"]["postStart"].is_null(),
-            mounts: list(&json["volumeMounts"]).iter().map(|mount| Mount::of(mount, keep)).collect(),
+            mounts: items(&json["volumeMounts"]).iter().map(|mount| Mount::of(mount, keep)).collect(),
         }
     }
 }

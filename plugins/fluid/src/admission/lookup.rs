@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use podsmith_api::{Cached, Call, Path, PodRequest, Refusal, Reply, Result, Source, named, path};
+use podsmith_api::json::{items, text};
+use podsmith_api::{Cached, Path, PodRequest, Refusal, Reply, RequestContext, Result, Source, named, path};
 
 use super::{Fault, is_on};
-use crate::cache::{self, Dataset, FuseDaemonSet, FuseVolume, Runtime, RuntimeKind, StoredScript, list, text};
+use crate::cache::{self, Dataset, FuseDaemonSet, FuseVolume, Runtime, RuntimeKind, StoredScript};
 use crate::keys;
 
 /// A claim that stands for a dataset.
@@ -31,7 +32,7 @@ impl<'a> Lookup<'a> {
     }
 
     pub fn namespace(&self) -> &'a str {
-        self.request.call.namespace
+        self.request.context.namespace
     }
 
     pub fn is_serverless(&self) -> bool {
@@ -111,7 +112,7 @@ impl<'a> Lookup<'a> {
 
     /// Refuses a script's ConfigMap that holds anything else. One that is absent is made once the pod is stored.
     pub fn check_script(&self, config_map: &str) -> Result<(), Fault> {
-        let Call { cluster, namespace, dry_run, .. } = self.request.call;
+        let RequestContext { cluster, namespace, dry_run, .. } = self.request.context;
         let source = if dry_run { &cache::REHEARSED_SCRIPTS } else { &cache::SCRIPTS };
         let is_fine = |stored: Option<Arc<StoredScript>>| stored.is_none_or(|stored| stored.is_genuine);
         let stored = match cluster.peek(&cache::SCRIPTS, namespace, config_map) {
@@ -128,7 +129,7 @@ impl<'a> Lookup<'a> {
     /// Whether a previewed volume comes from a StatefulSet's claim template, whose claim will precede the pod.
     fn is_made_with_pod(&self, volume: &str) -> bool {
         let templates = self.request.preview.map(|preview| &preview.owner.direct().spec()["volumeClaimTemplates"]);
-        templates.is_some_and(|templates| list(templates).iter().any(|claim| claim["metadata"]["name"] == volume))
+        templates.is_some_and(|templates| items(templates).iter().any(|claim| claim["metadata"]["name"] == volume))
     }
 
     /// An object that Fluid makes for a dataset.
@@ -149,7 +150,7 @@ impl<'a> Lookup<'a> {
         name: &str,
         is_usable: impl Fn(&T) -> bool,
     ) -> Result<Option<Arc<T>>> {
-        let cluster = self.request.call.cluster;
+        let cluster = self.request.context.cluster;
         match sources.iter().find_map(|source| cluster.peek(source, namespace, name)) {
             Some(held) if is_usable(&held) => Ok(Some(held)),
             _ if self.is_preview() => cluster.get(sources[0], namespace, name),
@@ -159,7 +160,7 @@ impl<'a> Lookup<'a> {
 
     /// An object that the pod can do without, so that its absence may be remembered.
     fn wanted<T: Cached>(&self, sources: &[&'static Source<T>], name: &str) -> Result<Option<Arc<T>>> {
-        let Call { cluster, namespace, .. } = self.request.call;
+        let RequestContext { cluster, namespace, .. } = self.request.context;
         match sources.iter().find_map(|source| cluster.peek(source, namespace, name)) {
             None => cluster.get(sources[0], namespace, name),
             held => Ok(held),

@@ -1,10 +1,11 @@
 //! Claims, and the Datasets that they stand for.
 
-use podsmith_api::cluster::resources::CLAIM;
+use podsmith_api::json::text;
+use podsmith_api::resources::CLAIM;
 use podsmith_api::{Cached, Object, Place, Source};
 use serde_json::Value;
 
-use super::{fluid_kind, text};
+use super::fluid_kind;
 use crate::keys::MANAGED_BY;
 
 const WORKER_PREFIX: &str = "fluid.io/s-";

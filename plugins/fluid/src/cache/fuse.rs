@@ -1,10 +1,10 @@
 //! What a sidecar is made from: a dataset's fuse DaemonSet and its PersistentVolume.
 
-use podsmith_api::cluster::resources::DAEMON_SET;
+use podsmith_api::json::{items, text};
+use podsmith_api::resources::DAEMON_SET;
 use podsmith_api::{Cached, Resource, Source};
 use serde_json::{Map, Value};
 
-use super::{list, text};
 use crate::scripts;
 
 const VOLUME: Resource = Resource::cluster_wide("", "v1", "PersistentVolume", "persistentvolumes");
@@ -31,10 +31,10 @@ impl Cached for FuseDaemonSet {
         let pod = &json["spec"]["template"]["spec"];
         let mut container = pod["containers"][0].as_object()?.clone();
         container.remove("name");
-        let mounts = list(&container.remove("volumeMounts").unwrap_or_default()).to_vec();
+        let mounts = items(&container.remove("volumeMounts").unwrap_or_default()).to_vec();
         let is_mounted = |volume: &&Value| mounts.iter().any(|mount| mount["name"] == volume["name"]);
-        let volumes = list(&pod["volumes"]).iter().filter(is_mounted).cloned().collect();
-        let secrets = list(&pod["imagePullSecrets"]).iter().map(|secret| text(&secret["name"]));
+        let volumes = items(&pod["volumes"]).iter().filter(is_mounted).cloned().collect();
+        let secrets = items(&pod["imagePullSecrets"]).iter().map(|secret| text(&secret["name"]));
         let pull_secrets = secrets.filter(|name| !name.is_empty()).map(Box::from).collect();
         Some(Self { container, mounts, volumes, pull_secrets })
     }

@@ -9,7 +9,6 @@ mod runtime;
 mod script;
 
 use podsmith_api::{Interest, Resource};
-use serde_json::Value;
 
 pub use dataset::{CLAIMS, DATASETS, Dataset};
 pub use fuse::{DAEMON_SETS, FuseDaemonSet, FuseVolume, VOLUMES};
@@ -26,14 +25,4 @@ pub fn watch(mut interest: Interest) -> Interest {
 
 const fn fluid_kind(kind: &'static str, plural: &'static str) -> Resource {
     Resource::namespaced("data.fluid.io", "v1alpha1", kind, plural)
-}
-
-/// A string field, or empty.
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// A list field, or empty.
-pub fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

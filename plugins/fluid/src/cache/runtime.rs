@@ -1,9 +1,10 @@
 //! Fluid's seven kinds of runtime.
 
+use podsmith_api::json::{items, text};
 use podsmith_api::{Cached, Source};
 use serde_json::Value;
 
-use super::{fluid_kind, list, text};
+use super::fluid_kind;
 
 pub static KINDS: [RuntimeKind; 7] = [
     RuntimeKind::new("alluxio", "AlluxioRuntime", "alluxioruntimes", "-fuse"),
@@ -51,7 +52,8 @@ impl Cached for Runtime {
             _ => spec["fuse"]["nodeSelector"].as_object(),
         };
         let required = &json["status"]["cacheAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
-        let expressions = list(&required["nodeSelectorTerms"]).iter().flat_map(|term| list(&term["matchExpressions"]));
+        let expressions =
+            items(&required["nodeSelectorTerms"]).iter().flat_map(|term| items(&term["matchExpressions"]));
         let mut scraped = text(&spec["fuse"]["metrics"]["scrapeTarget"]).split(',');
         Some(Self {
             fuse_selector: selector.into_iter().flatten().map(|(k, v)| (k.as_str().into(), text(v).into())).collect(),

@@ -1,10 +1,10 @@
 //! Script ConfigMaps, and the pods that mount them.
 
-use podsmith_api::cluster::resources::{CONFIG_MAP, POD};
+use podsmith_api::json::text;
+use podsmith_api::resources::{CONFIG_MAP, POD};
 use podsmith_api::{Cached, Object, Pod, Source};
 use serde_json::Value;
 
-use super::text;
 use crate::keys::SCRIPT;
 use crate::scripts::Script;
 

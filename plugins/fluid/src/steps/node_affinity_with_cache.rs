@@ -1,10 +1,10 @@
 //! NodeAffinityWithCache: draws a pod to where its datasets are cached.
 
 use podsmith_api::Refusal;
+use podsmith_api::json::text;
 use serde_json::Value;
 
 use crate::admission::{Affinity, Claimed, Draft, has_label, preference};
-use crate::cache::text;
 use crate::profile::Localities;
 
 pub fn apply(

@@ -32,7 +32,7 @@ struct Additions {
 }
 
 pub fn mutate(plugin: &FuseSidecar, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
-    let (pod, namespace) = (request.pod, request.call.namespace);
+    let (pod, namespace) = (request.pod, request.context.namespace);
     let fuse_volumes: Vec<_> = pod.volumes().iter().filter(|volume| volume["csi"]["driver"] == DRIVER).collect();
     if fuse_volumes.is_empty() {
         reply.explain(format_args!("the pod has no {DRIVER} volume"));

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use podsmith_api::{Path, Refusal, named, names, nearest, path};
+use podsmith_api::{Path, Refusal, closest_match, named, names, path};
 use podsmith_fuse_layout::{DRIVER, Role};
 use serde_json::{Map, Value, json};
 
@@ -123,8 +123,8 @@ fn parameters<'a>(
 }
 
 fn suggestion(name: &str, known: &[&str]) -> String {
-    match nearest(name, known.iter().copied()) {
-        Some(nearest) => format!("did you mean {nearest:?}?"),
+    match closest_match(name, known.iter().copied()) {
+        Some(closest_match) => format!("did you mean {closest_match:?}?"),
         None => format!("use one of: {}", known.join(", ")),
     }
 }

@@ -30,7 +30,7 @@ const RESTRICTED_VOLUMES: [&str; 9] = [
 const MAX_COMPARED: usize = 64;
 
 pub fn about_pod(request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
-    let (pod, cluster) = (request.pod, request.call.cluster);
+    let (pod, cluster) = (request.pod, request.context.cluster);
     if let Some(class) = pod.spec()["runtimeClassName"].as_str().filter(|class| !class.is_empty()) {
         let stored = cluster.get(&RUNTIME_CLASSES, "", class)?;
         let handler = stored.as_ref().map_or("", |stored| &stored.handler);
@@ -101,7 +101,7 @@ fn about_pod_security(request: &PodRequest<'_>, volume: &Volume<'_>, reply: &mut
         let Some(kind) = own.keys().find(|key| *key != "name" && !RESTRICTED_VOLUMES.contains(&key.as_str())) else {
             continue;
         };
-        let namespace = request.call.cluster.namespace(request.call.namespace)?;
+        let namespace = request.context.cluster.namespace(request.context.namespace)?;
         let refuses = |level: &&str| *level == "restricted" || (*level == "baseline" && kind == "hostPath");
         if let Some(level) = namespace.label(ENFORCE).filter(refuses) {
             reply.warn(format!(

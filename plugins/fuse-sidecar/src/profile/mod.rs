@@ -5,7 +5,7 @@ mod resources;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use podsmith_api::{Path, Refusal, names, nearest, path};
+use podsmith_api::{Path, Refusal, closest_match, names, path};
 use podsmith_fuse_layout::{DESCRIPTOR, HELPER, MOUNT_PATH, ROOT};
 use regex::RegexSet;
 use serde_json::{Map, Value, json};
@@ -173,7 +173,7 @@ fn check_variables(config: &FuseProfile, parameters: &BTreeMap<String, Parameter
                 && (name.starts_with("PARAM_") || name.starts_with("MOUNT_"))
                 && !defined.contains(name)
             {
-                let fix = nearest(name, defined.iter().copied())
+                let fix = closest_match(name, defined.iter().copied())
                     .map_or("declare it under parameters".into(), |known| format!("did you mean $({known})?"));
                 return Err(Refusal::new(field, format!("$({name}) is not set"), fix).under(&path!["container"]));
             }

@@ -93,7 +93,7 @@ impl Resources {
                 return refuse(format!("the profile does not let a pod set {name:?}"), format!("use one of: {known}"));
             };
             let wanted = amount(value, path![key])?;
-            if let Some(fix) = wanted.slip_in_bytes(name) {
+            if let Some(fix) = wanted.millibytes_hint(name) {
                 return refuse(format!("{wanted} is a fraction of a byte"), fix);
             }
             if wanted > *bound {

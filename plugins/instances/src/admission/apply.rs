@@ -1,5 +1,6 @@
 //! Turns settings into a patch.
 
+use podsmith_api::json::{items, pairs, text};
 use podsmith_api::{Container, Patch, Pod, path};
 use serde_json::{Value, json};
 
@@ -7,7 +8,7 @@ use crate::base::{Base, claim_name};
 use crate::fit::{Fit, stated_request};
 use crate::keys::{RECORD, TEMPLATE};
 use crate::list::SPREAD_IDENTITY;
-use crate::setting::{ContainerField, PodField, Setting, Slot, entries, pairs, text, toleration_identity};
+use crate::setting::{ContainerField, PodField, Setting, Slot, toleration_identity};
 
 /// Gives a pod its template's settings, and the record of them.
 pub fn apply(fit: &Fit, base: Base<'_>, pod: Pod<'_>, patch: &mut Patch) {
@@ -135,7 +136,7 @@ fn override_entries<I: PartialEq>(
         return;
     }
     let overridden: Vec<_> = given.iter().map(|entry| identity(entry)).collect();
-    for (index, entry) in entries(&pod.spec()[list]).iter().enumerate().rev() {
+    for (index, entry) in items(&pod.spec()[list]).iter().enumerate().rev() {
         if overridden.contains(&identity(entry)) && !given.contains(&entry) {
             patch.remove(path!["spec", list, index]);
         }

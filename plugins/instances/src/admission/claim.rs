@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use podsmith_api::cluster::sources::STATEFUL_SETS;
+use podsmith_api::json::{pairs, text};
 use podsmith_api::keys::MANAGED;
 use podsmith_api::{ObjectRequest, Owner, Patch, Path, Reply, Result, Workload, path};
 use serde_json::Value;
@@ -12,10 +13,10 @@ use crate::Instances;
 use crate::base::has_claim;
 use crate::keys::INSTANCES;
 use crate::request::list_text;
-use crate::setting::{PodField, pairs, text};
+use crate::setting::PodField;
 
 /// How many live reads a claim may cost when no cached StatefulSet has it.
-const MOST_READS: usize = 6;
+const MAX_READS: usize = 6;
 
 /// One way to read `<template>-<set>-<ordinal>`, which is all that ties a new claim to its StatefulSet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -93,7 +94,7 @@ fn merge(field: Path, value: &Value, patch: &mut Patch) {
 }
 
 fn find_set<'a>(request: &ObjectRequest<'a>) -> Result<Option<(Reading<'a>, Arc<Workload>)>> {
-    let (claim, cluster, namespace) = (request.object, request.call.cluster, request.call.namespace);
+    let (claim, cluster, namespace) = (request.object, request.context.cluster, request.context.namespace);
     let owns = |reading: Reading<'_>, set: &Workload| {
         let mut selector = pairs(&set.spec()["selector"]["matchLabels"]);
         has_claim(set, reading.template) && selector.all(|(key, value)| claim.label(key) == value.as_str())
@@ -102,7 +103,7 @@ fn find_set<'a>(request: &ObjectRequest<'a>) -> Result<Option<(Reading<'a>, Arc<
         Some((reading, cluster.peek(&STATEFUL_SETS, namespace, reading.set).filter(|set| owns(reading, set))?))
     });
     // A StatefulSet's first claim can get here before the watch shows the StatefulSet, and a claim's class is for ever.
-    for reading in readings(claim.name()).take(MOST_READS) {
+    for reading in readings(claim.name()).take(MAX_READS) {
         if found.is_some() {
             break;
         }

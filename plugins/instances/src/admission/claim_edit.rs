@@ -1,20 +1,21 @@
 //! Refuses an edit of a StatefulSet's list that one of its claims cannot follow.
 
-use podsmith_api::cluster::resources::STORAGE_CLASS;
+use podsmith_api::json::text;
+use podsmith_api::resources::STORAGE_CLASS;
 use podsmith_api::{Cached, Cluster, Object, Refusal, Result, Source, Workload};
 use serde_json::Value;
 
 use crate::base::claim_name;
 use crate::claim::{CLAIMS, compare_specs, size};
 use crate::list::{List, Template};
-use crate::setting::{PodField, text};
+use crate::setting::PodField;
 
 /// How many claims one edit may read. The others are taken to be as they were declared before it.
-const MOST_READS: usize = 48;
-const MOST_ORDINALS: u32 = 10_000;
+const MAX_READS: usize = 48;
+const MAX_ORDINALS: u32 = 10_000;
 /// How many of a template's ordinals beyond the replicas are looked at, for claims that a scale-down left behind.
-const MOST_RETAINED: usize = 8;
-const MOST_REFUSALS: usize = 5;
+const MAX_RETAINED: usize = 8;
+const MAX_REFUSALS: usize = 5;
 
 static STORAGE_CLASSES: Source<StorageClass> = Source::all(STORAGE_CLASS);
 
@@ -56,9 +57,9 @@ impl<'a> Version<'a> {
                 .ordinals
                 .iter()
                 .flat_map(move |span| span.first.max(start.saturating_add(replicas))..=span.last);
-            listed.take(MOST_RETAINED)
+            listed.take(MAX_RETAINED)
         });
-        (start..start.saturating_add(replicas.min(MOST_ORDINALS))).chain(beyond)
+        (start..start.saturating_add(replicas.min(MAX_ORDINALS))).chain(beyond)
     }
 
     /// The claim that this version would have made.
@@ -85,7 +86,7 @@ pub fn check_claims(new: Version<'_>, old: Option<Version<'_>>, cluster: Cluster
             }
             let name = claim_name(short_name, new.set, ordinal);
             reads += 1;
-            let claim = match reads <= MOST_READS {
+            let claim = match reads <= MAX_READS {
                 true => cluster.fresh(&CLAIMS, new.set.namespace(), &name)?.map(|claim| claim.json()),
                 false => old.and_then(|old| old.declared(ordinal, short_name)),
             };
@@ -96,7 +97,7 @@ pub fn check_claims(new: Version<'_>, old: Option<Version<'_>>, cluster: Cluster
                 let fix = "keep what the claim has, or, to give up its data, delete the claim before this edit and its pod after";
                 refusals.push(template.refuse(format!("claim {name} cannot follow: {conflict}"), fix));
             }
-            if refusals.len() == MOST_REFUSALS {
+            if refusals.len() == MAX_REFUSALS {
                 return Ok(refusals);
             }
         }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use podsmith_api::json::items;
 use podsmith_api::keys::MUTATED_BY;
 use podsmith_api::{Error, Owner, PodRequest, Reply, Result, Workload, WorkloadKind};
 
@@ -15,7 +16,6 @@ use crate::fit::Fit;
 use crate::keys::{INSTANCES, POD_INDEX, RECORD, REVISION, TEMPLATE};
 use crate::list::List;
 use crate::member::PODS;
-use crate::setting::entries;
 
 pub fn mutate_pod(plugin: &Instances, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
     let pod = request.pod;
@@ -50,7 +50,7 @@ fn mutate_owned(
         return Ok(());
     }
     Error::unless_empty(check_numbering(list, owner))?;
-    let earlier = at_revision(owner, pod.label(REVISION).unwrap_or_default(), request.call.cluster)?;
+    let earlier = at_revision(owner, pod.label(REVISION).unwrap_or_default(), request.context.cluster)?;
     let chosen = match (request.preview, pod.ordinal()) {
         (_, Some(ordinal)) if direct.has_ordinals() => list.over(direct).template_at(ordinal),
         (Some(preview), _) => list.layout(0).template_at(preview.position),
@@ -111,9 +111,9 @@ fn choose_by_count(
     request: &PodRequest<'_>,
     reply: &mut Reply,
 ) -> Result<Option<usize>> {
-    let (pod, call) = (request.pod, request.call);
+    let (pod, context) = (request.pod, request.context);
     // The controller asks in this way whether a certain replacement would be admitted.
-    if call.dry_run
+    if context.dry_run
         && let Some(name) = pod.get(&TEMPLATE)
     {
         return Ok(list.position(name));
@@ -123,8 +123,8 @@ fn choose_by_count(
         return Ok(None);
     }
     let owner_uid = owner.object().uid();
-    let pods = || call.cluster.indexed(&PODS, call.namespace, owner_uid);
-    let failing = entries(&owner.status()["conditions"]).iter().any(|condition| condition["type"] == "ReplicaFailure");
+    let pods = || context.cluster.indexed(&PODS, context.namespace, owner_uid);
+    let failing = items(&owner.status()["conditions"]).iter().any(|condition| condition["type"] == "ReplicaFailure");
     let demand = Demand { owner_uid, list, passed_over: &[], failing, now: Instant::now() };
 
     // A name that a pod holds for good would fail every pod of the owner. One that is being given up is worth the wait,
@@ -133,7 +133,7 @@ fn choose_by_count(
     while list.templates.iter().any(|template| template.instance_name().is_some())
         && let Some(index) = plugin.ledger.choose(Demand { passed_over: &passed_over, ..demand }, pods, |_| false)?
         && let Some(name) = list.templates[index].instance_name()
-        && let Some(holder) = call.cluster.fresh(&PODS, call.namespace, name)?
+        && let Some(holder) = context.cluster.fresh(&PODS, context.namespace, name)?
     {
         if holder.deleting {
             leaving = Some(index);
@@ -142,7 +142,7 @@ fn choose_by_count(
         reply.warn(format!("template {:?} is passed over: the pod {name} exists", list.templates[index].name));
         passed_over.push(index);
     }
-    let reserve = |index| !call.dry_run && leaving != Some(index);
+    let reserve = |index| !context.dry_run && leaving != Some(index);
     plugin.ledger.choose(Demand { passed_over: &passed_over, ..demand }, pods, reserve)
 }
 
@@ -150,7 +150,7 @@ fn choose_by_count(
 /// itself notices an ordinal beyond the cached replicas.
 fn is_behind(owner: &Owner, request: &PodRequest<'_>) -> bool {
     let (direct, status) = (owner.direct(), owner.direct().status());
-    if request.preview.is_some() || request.call.dry_run && direct.kind() != WorkloadKind::StatefulSet {
+    if request.preview.is_some() || request.context.dry_run && direct.kind() != WorkloadKind::StatefulSet {
         return false;
     }
     match direct.kind() {

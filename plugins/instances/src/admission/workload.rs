@@ -41,7 +41,7 @@ fn check_edit(
     }
     let old_list = request.old.and_then(list_text).and_then(|text| plugin.lists.get(text).ok()).unwrap_or_default();
     let old = request.old.map(|set| Version { set, list: &old_list });
-    let refusals = check_claims(Version { set: request.workload, list }, old, request.call.cluster)?;
+    let refusals = check_claims(Version { set: request.workload, list }, old, request.context.cluster)?;
     if old.is_some() {
         return Ok(refusals);
     }

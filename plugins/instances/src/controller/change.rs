@@ -1,7 +1,8 @@
 //! What it takes to give a running pod its goal.
 
-use podsmith_api::cluster::resources::POD;
+use podsmith_api::json::items;
 use podsmith_api::keys::PREFIX;
+use podsmith_api::resources::POD;
 use podsmith_api::{Container, Pod, WorkloadKind};
 use podsmith_control::{ApiError, Client};
 use serde_json::{Value, json};
@@ -11,7 +12,7 @@ use super::running::{restarts_on_resize, starts, status_of};
 use crate::fit::{RESERVED, amount};
 use crate::keys::{RECORD, RESTARTS, TEMPLATE};
 use crate::record::Record;
-use crate::setting::{ContainerField, PodField, Slot, entries, toleration_identity};
+use crate::setting::{ContainerField, PodField, Slot, toleration_identity};
 
 /// What a slot's new value does to a running pod, mildest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -114,7 +115,7 @@ impl<'a> Change<'a> {
     fn patches(&self) -> (Option<Value>, Value) {
         let (mut resize, mut rest) = (json!({}), json!({"metadata": {}}));
         let (mut record, mut marks) = (self.record(), Vec::new());
-        let mut tolerations = entries(&self.live.spec()["tolerations"]).to_vec();
+        let mut tolerations = items(&self.live.spec()["tolerations"]).to_vec();
         for (slot, effect) in &self.slots {
             record.follow(&self.goal.record, slot);
             if *effect == Effect::None {
@@ -128,7 +129,7 @@ impl<'a> Change<'a> {
                 Slot::Pod(field) => rest["spec"][field.name()] = value,
                 Slot::Toleration(identity) => {
                     tolerations.retain(|toleration| toleration_identity(toleration) != *identity);
-                    tolerations.extend_from_slice(entries(&value));
+                    tolerations.extend_from_slice(items(&value));
                     rest["spec"]["tolerations"] = tolerations.clone().into();
                 }
                 Slot::Container(name, field) => {
@@ -185,8 +186,7 @@ impl<'a> Change<'a> {
             // An executor that runs the image in a container of its own.
             Slot::Container(name, ContainerField::Image) => {
                 let [live, predicted] = [self.live, self.predicted].map(|pod| pod.container(name).map(|it| it.json()));
-                live.zip(predicted)
-                    .is_some_and(|(live, predicted)| entries(&live["args"]) != entries(&predicted["args"]))
+                live.zip(predicted).is_some_and(|(live, predicted)| items(&live["args"]) != items(&predicted["args"]))
             }
             // A FUSE volume and its mounts become the arguments of injected containers.
             Slot::Pod(PodField::Volumes) | Slot::Container(_, ContainerField::Mounts) => {
@@ -200,7 +200,7 @@ impl<'a> Change<'a> {
     /// revisions, so its template may have gained the name of an injected container since the pod was made.
     fn is_owners(&self, container: Container<'_>) -> bool {
         let (owner, security) = (&self.goal.owner, &container.json()["securityContext"]);
-        let is_powerful = security["privileged"] == true || !entries(&security["capabilities"]["add"]).is_empty();
+        let is_powerful = security["privileged"] == true || !items(&security["capabilities"]["add"]).is_empty();
         owner.direct().template().container(container.name()).is_some()
             && !container.name().starts_with(RESERVED)
             && !(is_powerful && owner.top().kind() == WorkloadKind::ReplicaSet)
@@ -214,7 +214,7 @@ fn value_in(pod: Pod<'_>, slot: &Slot) -> Value {
         Slot::Label(key) => pod.label(key).into(),
         Slot::Annotation(key) => pod.annotation(key).into(),
         Slot::Toleration(identity) => {
-            let all = entries(&pod.spec()["tolerations"]).iter();
+            let all = items(&pod.spec()["tolerations"]).iter();
             all.filter(|toleration| toleration_identity(toleration) == *identity).cloned().collect()
         }
         Slot::Pod(PodField::InstanceName) => pod.name().into(),
@@ -237,7 +237,7 @@ fn value_in(pod: Pod<'_>, slot: &Slot) -> Value {
 /// A container's entry in a strategic merge patch.
 fn entry<'p>(patch: &'p mut Value, container: Container<'_>) -> &'p mut Value {
     let list = &mut patch["spec"][if container.is_init() { "initContainers" } else { "containers" }];
-    let mut containers = entries(list).to_vec();
+    let mut containers = items(list).to_vec();
     let position = containers.iter().position(|entry| entry["name"] == container.name()).unwrap_or_else(|| {
         containers.push(json!({"name": container.name()}));
         containers.len() - 1

@@ -1,9 +1,10 @@
 //! Keeps an instance's claims in line with its template, as far as a claim can change. None is shrunk or deleted.
 
-use podsmith_api::cluster::resources::CLAIM;
+use podsmith_api::json::{pairs, text};
 use podsmith_api::keys::MANAGED;
+use podsmith_api::resources::CLAIM;
 use podsmith_api::{Cluster, Object, Workload};
-use podsmith_control::{Context, Error, Event, PodUpdate, Subject, UpdateKind};
+use podsmith_control::{Context, Error, Event, InvolvedObject, PodUpdate, UpdateKind};
 use serde_json::{Value, json};
 
 use super::goal::Goal;
@@ -11,7 +12,7 @@ use super::report::Report;
 use crate::base::{claim_name, has_claim};
 use crate::claim::{CLAIMS, Gap, gap, size};
 use crate::member::Member;
-use crate::setting::{PodField, pairs, text};
+use crate::setting::PodField;
 
 /// Whether the cache shows that each of the pod's claims is as its template has it.
 pub fn are_in_line(goal: &Goal, pod: &Member, cluster: Cluster<'_>) -> bool {
@@ -44,7 +45,7 @@ pub async fn follow(goal: &Goal, pod: &Member, report: &mut Report, context: &Co
         let message = format!("claim {name} cannot follow template {:?}: {obstacle}", goal.name());
         if let Some(claim) = &claim {
             let subject =
-                Subject { resource: CLAIM, name, uid: Object::new(claim).uid().into(), ..set.as_ref().into() };
+                InvolvedObject { resource: CLAIM, name, uid: Object::new(claim).uid().into(), ..set.as_ref().into() };
             report.warn_about(subject, "ClaimCannotFollow", &message);
         }
         report.block("ClaimCannotFollow", message);

@@ -19,10 +19,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use podsmith_api::cluster::resources::{CLAIM, DEPLOYMENT, EVENT, JOB, POD, REPLICA_SET, STATEFUL_SET};
 use podsmith_api::cluster::sources::{self, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS};
+use podsmith_api::resources::{CLAIM, DEPLOYMENT, EVENT, JOB, POD, REPLICA_SET, STATEFUL_SET};
 use podsmith_api::{Cluster, Interest, Owner, Result, Workload, WorkloadKind};
-use podsmith_control::{Change, Context, Controller, Error, Finding, Item, Next, SyncPlan, async_trait};
+use podsmith_control::{Action, Change, Context, Controller, Error, Finding, ReconcileKey, SyncPlan, async_trait};
 use serde_json::json;
 
 use crate::Instances;
@@ -42,21 +42,21 @@ pub(crate) fn interest(interest: Interest) -> Interest {
     let workloads = [DEPLOYMENT, REPLICA_SET, STATEFUL_SET, JOB];
     workloads
         .into_iter()
-        .fold(interest, |interest, workload| interest.right(workload, &["patch"]))
+        .fold(interest, |interest, workload| interest.rbac_rule(workload, &["patch"]))
         .watch(&CLAIMS)
-        .right(CLAIM, &["create", "patch"])
+        .rbac_rule(CLAIM, &["create", "patch"])
         // Pods are created only as dry runs.
-        .right(POD, &["create", "patch"])
-        .subresource_right(POD, "eviction", &["create"])
-        .subresource_right(POD, "resize", &["patch"])
-        .right(EVENT, &["create", "get", "patch"])
+        .rbac_rule(POD, &["create", "patch"])
+        .subresource_rbac_rule(POD, "eviction", &["create"])
+        .subresource_rbac_rule(POD, "resize", &["patch"])
+        .rbac_rule(EVENT, &["create", "get", "patch"])
 }
 
 /// The plugin's controller.
 pub struct Reconciler {
     plugin: Arc<Instances>,
     /// Only for workloads that are not up to date. Losing it costs an early pass and a repeated event.
-    recent: Mutex<HashMap<Item, Recent>>,
+    recent: Mutex<HashMap<ReconcileKey, Recent>>,
 }
 
 struct Recent {
@@ -105,7 +105,7 @@ impl Reconciler {
 
 #[async_trait]
 impl Controller for Reconciler {
-    fn affected(&self, change: &Change, cluster: Cluster<'_>) -> Vec<Item> {
+    fn map_event(&self, change: &Change, cluster: Cluster<'_>) -> Vec<ReconcileKey> {
         let namespace = change.namespace.as_str();
         let mut tops = Vec::new();
         for workload in sources::WORKLOADS.iter().flat_map(|source| change.of(source)).flatten() {
@@ -125,30 +125,30 @@ impl Controller for Reconciler {
             tops.extend(readings(&change.name).filter_map(|name| cluster.peek(&STATEFUL_SETS, namespace, name.set)));
         }
         let tops = tops.iter().filter(|top| is_updated(top));
-        tops.map(|top| Item::new(top.kind().resource().kind, namespace, top.name())).collect()
+        tops.map(|top| ReconcileKey::new(top.kind().resource().kind, namespace, top.name())).collect()
     }
 
-    async fn reconcile(&self, item: &Item, context: &Context) -> Result<Next, Error> {
+    async fn reconcile(&self, item: &ReconcileKey, context: &Context) -> Result<Action, Error> {
         let kind = KINDS.into_iter().find(|kind| kind.resource().kind == item.kind);
-        let Some(source) = kind.and_then(sources::workloads) else { return Ok(Next::OnChange) };
+        let Some(source) = kind.and_then(sources::workloads) else { return Ok(Action::AwaitChange) };
         let is_settled = |cluster: Cluster<'_>| match cluster.peek(source, &item.namespace, &item.name) {
             Some(top) if !top.object().is_deleting() => self.is_settled(&top, cluster),
             _ => Ok(true),
         };
         if context.read(is_settled).await? {
             self.recent.lock().remove(item);
-            return Ok(Next::OnChange);
+            return Ok(Action::AwaitChange);
         }
         let not_before = self.recent.lock().get(item).map(|recent| recent.not_before);
         if let Some(pause) = not_before.and_then(|time| time.checked_duration_since(Instant::now())) {
-            return Ok(Next::After(pause));
+            return Ok(Action::Requeue(pause));
         }
 
         let top = context.read(|cluster| cluster.fresh(source, &item.namespace, &item.name)).await?;
         // Until its own controller has seen the workload, nothing shows whether a rollout is about to start.
         let is_known = |top: &Arc<Workload>| top.kind() == WorkloadKind::Job || is_observed(top);
         let Some(top) = top.filter(|top| is_known(top) && !top.object().is_deleting()) else {
-            return Ok(Next::OnChange);
+            return Ok(Action::AwaitChange);
         };
         let (report, listed) = pass::run(&self.plugin, &top, context).await?;
         let mut said = self.recent.lock().remove(item).map(|recent| recent.said).unwrap_or_default();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use podsmith_api::cluster::resources::POD;
+use podsmith_api::resources::POD;
 use podsmith_api::{Pod, Workload, WorkloadKind};
 use podsmith_control::eviction::evict;
 use podsmith_control::{ApiError, Context, Error, Event};

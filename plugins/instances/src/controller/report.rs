@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use podsmith_api::Workload;
-use podsmith_control::{Context, Error, Event, Next, Subject};
+use podsmith_control::{Action, Context, Error, Event, InvolvedObject};
 use serde_json::{Map, json};
 
 use super::has_list;
@@ -17,7 +17,7 @@ const LOOK_AGAIN: Duration = Duration::from_secs(2);
 const TRY_AGAIN: Duration = Duration::from_secs(10);
 /// Events expire after an hour.
 const REPEAT_AFTER: Duration = Duration::from_secs(30 * 60);
-const MOST_WARNINGS: usize = 20;
+const MAX_WARNINGS: usize = 20;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
@@ -47,7 +47,7 @@ pub struct Report {
     status: Status,
     again: Option<Duration>,
     /// With no subject, it is the workload.
-    warnings: Vec<(Option<Subject>, &'static str, String)>,
+    warnings: Vec<(Option<InvolvedObject>, &'static str, String)>,
 }
 
 impl Report {
@@ -68,13 +68,13 @@ impl Report {
         self.warnings.push((None, reason, message));
     }
 
-    pub fn warn_about(&mut self, subject: Subject, reason: &'static str, message: &str) {
+    pub fn warn_about(&mut self, subject: InvolvedObject, reason: &'static str, message: &str) {
         self.warnings.push((Some(subject), reason, message.to_owned()));
     }
 
-    pub async fn publish(self, top: &Workload, said: &mut Said, context: &Context) -> Result<Next, Error> {
+    pub async fn publish(self, top: &Workload, said: &mut Said, context: &Context) -> Result<Action, Error> {
         let before = std::mem::take(said);
-        for (subject, reason, message) in self.warnings.into_iter().take(MOST_WARNINGS) {
+        for (subject, reason, message) in self.warnings.into_iter().take(MAX_WARNINGS) {
             let subject = subject.unwrap_or_else(|| top.into());
             let key = (subject.uid.clone(), message.clone());
             let last = before.get(&key).copied().filter(|last| last.elapsed() < REPEAT_AFTER);
@@ -103,7 +103,7 @@ impl Report {
                 context.record(top, Event::normal("InstancesCurrent", "every instance is up to date")).await;
             }
         }
-        Ok(self.again.map_or(Next::OnChange, Next::After))
+        Ok(self.again.map_or(Action::AwaitChange, Action::Requeue))
     }
 
     fn raise(&mut self, status: Status, again: Option<Duration>) {

@@ -1,8 +1,8 @@
 //! Checks that evicting a pod would give it its template.
 
-use podsmith_api::cluster::resources::POD;
+use podsmith_api::resources::POD;
 use podsmith_api::{Pod, WorkloadKind};
-use podsmith_control::eviction::{Verdict, dry_run_replacement, evict, replacement};
+use podsmith_control::eviction::{Allowed, dry_run_replacement, evict, replacement};
 use podsmith_control::{ApiError, Client};
 
 use super::goal::Goal;
@@ -11,7 +11,7 @@ use crate::keys::{RECORD, TEMPLATE};
 use crate::member::Member;
 
 /// Creates a pod's replacement as a dry run, and checks that it would have its goal.
-pub async fn try_replacement(client: &Client, goal: &Goal, pod: &Running, old: Pod<'_>) -> Result<Verdict, ApiError> {
+pub async fn try_replacement(client: &Client, goal: &Goal, pod: &Running, old: Pod<'_>) -> Result<Allowed, ApiError> {
     let pods = client.at(POD, old.namespace());
     let name = goal.template().and_then(|template| template.instance_name());
     if let Some(name) = name.filter(|name| *name != old.name())

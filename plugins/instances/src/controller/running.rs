@@ -1,7 +1,8 @@
 //! A workload's pods, read live, and how each is doing.
 
 use jiff::{SignedDuration, Timestamp};
-use podsmith_api::cluster::resources::POD;
+use podsmith_api::json::{items, text};
+use podsmith_api::resources::POD;
 use podsmith_api::{Container, Pod, Workload};
 use podsmith_control::{Context, Error};
 use serde_json::Value;
@@ -9,7 +10,6 @@ use serde_json::Value;
 use crate::fit::amount;
 use crate::keys::RESTARTS;
 use crate::member::Member;
-use crate::setting::{entries, text};
 
 /// Reasons for which a container waits that do not pass by themselves.
 const STUCK: [&str; 7] = [
@@ -94,10 +94,7 @@ pub async fn list(workload: &Workload, context: &Context) -> Result<(Vec<Running
 /// What the kubelet reports of a container, or `null`.
 pub fn status_of<'a>(pod: Pod<'a>, container: Container<'_>) -> &'a Value {
     let list = if container.is_init() { "initContainerStatuses" } else { "containerStatuses" };
-    entries(&pod.json()["status"][list])
-        .iter()
-        .find(|status| status["name"] == container.name())
-        .unwrap_or(&Value::Null)
+    items(&pod.json()["status"][list]).iter().find(|status| status["name"] == container.name()).unwrap_or(&Value::Null)
 }
 
 /// How often a container has started, if the kubelet reports on it. The first start is no restart, so a container that
@@ -110,7 +107,7 @@ pub fn starts(status: &Value) -> Option<u64> {
 
 /// Whether the container restarts when this resource is resized.
 pub fn restarts_on_resize(container: Container<'_>, resource: &str) -> bool {
-    let mut policies = entries(&container.json()["resizePolicy"]).iter();
+    let mut policies = items(&container.json()["resizePolicy"]).iter();
     policies.any(|policy| policy["resourceName"] == resource && policy["restartPolicy"] == "RestartContainer")
 }
 
@@ -151,7 +148,7 @@ fn trouble(pod: Pod<'_>) -> Option<String> {
 }
 
 fn condition<'a>(pod: Pod<'a>, kind: &str) -> &'a Value {
-    entries(&pod.json()["status"]["conditions"])
+    items(&pod.json()["status"]["conditions"])
         .iter()
         .find(|condition| condition["type"] == kind)
         .unwrap_or(&Value::Null)

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1 as k8s;
+use podsmith_api::json::pairs;
 use podsmith_api::{Refusal, decode, names, path};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -11,10 +12,10 @@ use super::container::{self, Resources};
 use super::ordinals::HIGHEST;
 use super::rules::{self, Strings};
 use super::{Span, Template, kubernetes, ordinals, shortened};
-use crate::setting::{PodField, Setting, Slot, pairs, toleration_identity};
+use crate::setting::{PodField, Setting, Slot, toleration_identity};
 
 /// Merging by name compares a template's entries with each other, for each pod.
-const MOST_VALUES: usize = 1000;
+const MAX_VALUES: usize = 1000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -73,8 +74,8 @@ pub fn read(value: &Value) -> Result<Template, Refusal> {
         return Err(Refusal::new(path![], "is not a map", "start each template with \"- name:\""));
     }
     let values = count_values(value);
-    if values > MOST_VALUES {
-        let problem = format!("has {values} values, and the limit is {MOST_VALUES}");
+    if values > MAX_VALUES {
+        let problem = format!("has {values} values, and the limit is {MAX_VALUES}");
         return Err(Refusal::new(
             path![],
             problem,

@@ -3,7 +3,7 @@
 //! Listed ordinals belong to their templates. Templates that give only `replicas` take the lowest of the others, in
 //! list order. A workload without ordinals is laid out the same way, from 0, for previews and quotas.
 
-use podsmith_api::{Shape, Workload};
+use podsmith_api::{PodSet, Workload};
 
 use super::List;
 
@@ -69,16 +69,16 @@ impl Layout<'_> {
     }
 
     /// One shape for each template that some pod could get, and one for the base.
-    pub fn shapes(self, pods: u32) -> Vec<Shape> {
+    pub fn pod_sets(self, pods: u32) -> Vec<PodSet> {
         let counts = self.counts(pods);
         let base = (None, pods - counts.iter().sum::<u32>());
-        let shape = |(template, count)| Some(Shape { position: self.first_position(template)?, count });
+        let pod_set = |(template, count)| Some(PodSet { position: self.first_position(template)?, count });
         counts
             .into_iter()
             .enumerate()
             .map(|(index, count)| (Some(index), count))
             .chain([base])
-            .filter_map(shape)
+            .filter_map(pod_set)
             .collect()
     }
 

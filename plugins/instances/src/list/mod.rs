@@ -21,7 +21,7 @@ use crate::keys::INSTANCES;
 use crate::setting::{PodField, Setting, Slot};
 
 /// Each template costs a preview at every apply.
-pub const MOST_TEMPLATES: usize = 256;
+pub const MAX_TEMPLATES: usize = 256;
 
 /// A workload's instance templates.
 #[derive(Debug, Default)]
@@ -55,8 +55,8 @@ impl List {
             Value::Array(entries) => entries,
             _ => return Err(refuse("is not a list", "start each template with \"- name:\"").into()),
         };
-        if entries.len() > MOST_TEMPLATES {
-            let problem = format!("has {} templates, and the limit is {MOST_TEMPLATES}", entries.len());
+        if entries.len() > MAX_TEMPLATES {
+            let problem = format!("has {} templates, and the limit is {MAX_TEMPLATES}", entries.len());
             return Err(refuse(problem, "let pods that are alike share one, with ordinals or replicas").into());
         }
         let (mut list, mut refusals) = (Self::default(), Vec::new());

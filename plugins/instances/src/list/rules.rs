@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use podsmith_api::json::{pairs, text};
 use podsmith_api::keys::{COPIED, COPIED_DIGESTS, MUTATED_BY};
-use podsmith_api::{Path, Quantity, Refusal, names, nearest, path};
+use podsmith_api::{Path, Quantity, Refusal, closest_match, names, path};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{kubernetes, shortened};
 use crate::keys;
-use crate::setting::{pairs, text};
 
 pub type Strings = BTreeMap<String, String>;
 type Checked = Result<(), Refusal>;
@@ -82,15 +82,15 @@ pub fn resource(name: &str, amount: &Value) -> Result<Quantity, Refusal> {
     let is_standard = STANDARD_RESOURCES.contains(&name);
     let is_huge_pages = name.strip_prefix("hugepages-").is_some_and(|size| size.parse::<Quantity>().is_ok());
     if !(names::is_qualified_name(name) && (is_standard || is_huge_pages || name.contains('/'))) {
-        let fix = match nearest(name, STANDARD_RESOURCES) {
-            Some(nearest) => format!("did you mean {nearest:?}?"),
+        let fix = match closest_match(name, STANDARD_RESOURCES) {
+            Some(closest_match) => format!("did you mean {closest_match:?}?"),
             None => "use cpu, memory, ephemeral-storage, hugepages-<size> or a name such as nvidia.com/gpu".into(),
         };
         return Err(Refusal::new(path![], "is not a resource", fix));
     }
     let amount = quantity(amount)?;
     let is_whole = amount.nanos() % 1_000_000_000 == 0;
-    if let Some(fix) = amount.slip_in_bytes(name) {
+    if let Some(fix) = amount.millibytes_hint(name) {
         return Err(Refusal::new(path![], "is a fraction of a byte", fix));
     }
     require(is_standard || is_whole, Path::default, "cannot be divided", "write a whole number")?;

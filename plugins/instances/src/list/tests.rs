@@ -66,8 +66,8 @@ fn a_mistake_names_its_entry_its_field_and_the_fix() {
 #[test]
 fn the_number_of_templates_is_limited() {
     let list = |count| (0..count).map(|number| format!("- name: t{number}\n")).collect::<String>();
-    assert_eq!(List::parse(&list(MOST_TEMPLATES)).unwrap().templates.len(), 256);
-    assert!(List::parse(&list(MOST_TEMPLATES + 1)).unwrap_err().to_string().contains("the limit is 256"));
+    assert_eq!(List::parse(&list(MAX_TEMPLATES)).unwrap().templates.len(), 256);
+    assert!(List::parse(&list(MAX_TEMPLATES + 1)).unwrap_err().to_string().contains("the limit is 256"));
 }
 
 #[test]
@@ -140,11 +140,11 @@ proptest! {
             let first = expected.iter().position(|other| *other == template);
             prop_assert_eq!(layout.first_position(template).map(|position| position as usize), first);
         }
-        let shapes = layout.shapes(pods);
-        prop_assert_eq!(shapes.iter().map(|shape| shape.count).sum::<u32>(), pods);
-        for shape in shapes {
-            let alike = expected[..pods as usize].iter().filter(|other| **other == expected[shape.position as usize]);
-            prop_assert_eq!(shape.count as usize, alike.count());
+        let pod_sets = layout.pod_sets(pods);
+        prop_assert_eq!(pod_sets.iter().map(|pod_set| pod_set.count).sum::<u32>(), pods);
+        for pod_set in pod_sets {
+            let alike = expected[..pods as usize].iter().filter(|other| **other == expected[pod_set.position as usize]);
+            prop_assert_eq!(pod_set.count as usize, alike.count());
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The members of a shared gang have to agree on its number and its scheduler.
 
 use podsmith_api::cluster::sources::WORKLOADS;
-use podsmith_api::{Call, Owner, Pod, Refusal, Reply, Result, Workload, path};
+use podsmith_api::{Owner, Pod, Refusal, Reply, RequestContext, Result, Workload, path};
 
 use crate::cache::{MEMBERS, Member, keeper_of};
 use crate::config::{Scheduler, Schedulers};
@@ -29,12 +29,17 @@ struct Other {
 }
 
 /// Refusals name fields of the pod.
-pub fn check(schedulers: &Schedulers, newcomer: &Newcomer<'_>, call: Call<'_>, reply: &mut Reply) -> Result<()> {
+pub fn check(
+    schedulers: &Schedulers,
+    newcomer: &Newcomer<'_>,
+    context: RequestContext<'_>,
+    reply: &mut Reply,
+) -> Result<()> {
     let (gang, number) = (newcomer.gang, newcomer.intent.number());
     // Most bare pods repeat what the group already says, and need no look at the other members.
-    let stored = call.cluster.peek(newcomer.scheduler.backend.groups(), call.namespace, gang.group());
+    let stored = context.cluster.peek(newcomer.scheduler.backend.groups(), context.namespace, gang.group());
     let settled = stored.filter(|group| newcomer.top.is_none() && (number.is_none() || number == group.stated_members));
-    let others = if settled.is_some() { Vec::new() } else { others(schedulers, newcomer, call)? };
+    let others = if settled.is_some() { Vec::new() } else { others(schedulers, newcomer, context)? };
     let is_numbered = settled.is_some_and(|group| group.stated_members.is_some());
 
     let name = newcomer.pod.get(&POD_GROUP).filter(|_| gang.scope == Scope::Joined).unwrap_or(gang.group());
@@ -61,19 +66,19 @@ pub fn check(schedulers: &Schedulers, newcomer: &Newcomer<'_>, call: Call<'_>, r
 }
 
 /// The members that have not ended, other than the newcomer itself.
-fn others(schedulers: &Schedulers, newcomer: &Newcomer<'_>, call: Call<'_>) -> Result<Vec<Other>> {
+fn others(schedulers: &Schedulers, newcomer: &Newcomer<'_>, context: RequestContext<'_>) -> Result<Vec<Other>> {
     let is_newcomer =
         |it: &Workload| newcomer.top.is_some_and(|top| (top.kind(), top.name()) == (it.kind(), it.name()));
     let mut others = Vec::new();
     for source in WORKLOADS {
-        for workload in call.cluster.list(source, call.namespace)? {
+        for workload in context.cluster.list(source, context.namespace)? {
             let Some(scheduler) = schedulers.get(workload.template().scheduler_name()) else { continue };
             if workload.has_parent() || is_newcomer(&workload) {
                 continue;
             }
             let owner = Owner::new(workload.clone(), None);
             let is_member =
-                Gang::of_owner(scheduler, call.namespace, &owner).is_some_and(|it| it.id == newcomer.gang.id);
+                Gang::of_owner(scheduler, context.namespace, &owner).is_some_and(|it| it.id == newcomer.gang.id);
             let has_ended =
                 || workload.object().is_deleting() || (keeps_a_gang(workload.kind()) && Width::of(&owner, 0).has_ended);
             if is_member && !has_ended() {
@@ -82,7 +87,7 @@ fn others(schedulers: &Schedulers, newcomer: &Newcomer<'_>, call: Call<'_>) -> R
             }
         }
     }
-    let bare = call.cluster.indexed(&MEMBERS, call.namespace, &Member::bare_in(newcomer.gang.group()))?;
+    let bare = context.cluster.indexed(&MEMBERS, context.namespace, &Member::bare_in(newcomer.gang.group()))?;
     // The pods of one DaemonSet or operator differ while it replaces them.
     let keeper = keeper_of(newcomer.pod);
     let is_other = |pod: &Member| *pod.name != *newcomer.pod.name() && (keeper.is_none() || pod.keeper != keeper);

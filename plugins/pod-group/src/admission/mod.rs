@@ -44,7 +44,7 @@ pub fn mutate_pod(schedulers: &Schedulers, request: &PodRequest<'_>, reply: &mut
     };
     if gang.id.is_empty() {
         let draw = request.preview.map_or_else(|| fastrand::u64(..), |preview| preview.position.into());
-        gang.id = id_of_nameless(request.call.namespace, request.pod.generate_name(), draw);
+        gang.id = id_of_nameless(request.context.namespace, request.pod.generate_name(), draw);
     }
     if is_checked {
         pod::check(schedulers, &candidate, &gang, reply)?;
@@ -79,7 +79,7 @@ impl<'a> Candidate<'a> {
     }
 
     fn gang(&self) -> Option<Gang> {
-        Gang::find(self.scheduler, self.request.call.namespace, self.marks(), maker(self.request))
+        Gang::find(self.scheduler, self.request.context.namespace, self.marks(), maker(self.request))
     }
 
     /// Writes the minimum on the pod, for a scheduler that makes a missing group from that.
@@ -103,14 +103,14 @@ impl<'a> Candidate<'a> {
 
     /// The group's minimum, as far as one pod can tell.
     fn size(&self, gang: &Gang) -> Result<Option<u32>> {
-        let (backend, call) = (self.scheduler.backend, self.request.call);
+        let (backend, context) = (self.scheduler.backend, self.request.context);
         let owner = self.owner.as_ref().filter(|owner| keeps_a_gang(owner.direct().kind()));
         let intent = Intent::read(backend, owner.map_or(self.marks(), Marks::of));
         let Some(owner) = owner else {
             return Ok(if gang.is_shared() { intent.number() } else { Some(1) });
         };
         if gang.is_shared() {
-            let stored = call.cluster.peek(backend.groups(), call.namespace, gang.group());
+            let stored = context.cluster.peek(backend.groups(), context.namespace, gang.group());
             let stored = stored.filter(|group| intent.number().is_none_or(|it| group.stated_members == Some(it)));
             let known = stored.map(|group| group.minimum).or(intent.number());
             if known.is_some() || gang.scope == Scope::Joined {
@@ -120,7 +120,8 @@ impl<'a> Candidate<'a> {
         let mut width = Width::of(owner, 0);
         if self.request.preview.is_none() && is_near_its_end(owner) {
             // A Job makes the next pod before its status counts the success that made room for it.
-            let succeeded = call.cluster.indexed(&MEMBERS, call.namespace, &Member::succeeded_in(gang.group()))?;
+            let succeeded =
+                context.cluster.indexed(&MEMBERS, context.namespace, &Member::succeeded_in(gang.group()))?;
             let own = succeeded.iter().filter(|pod| pod.is_made_by(owner.direct().object().uid())).count();
             width = Width::of(owner, own.try_into().unwrap_or(u32::MAX));
         }

@@ -30,13 +30,13 @@ pub fn check_ungrouped(schedulers: &Schedulers, request: &PodRequest<'_>, reply:
 
 pub fn check(schedulers: &Schedulers, candidate: &Candidate<'_>, gang: &Gang, reply: &mut Reply) -> Result<()> {
     let (request, backend, marks) = (candidate.request, candidate.scheduler.backend, candidate.marks());
-    let (call, group_key) = (request.call, backend.group_key());
+    let (context, group_key) = (request.context, backend.group_key());
     let mut intent = Intent::read(backend, marks);
     let mut mistakes = std::mem::take(&mut intent.mistakes);
     mistakes.extend(check_gang_name(marks).err());
 
     let resource = backend.groups().erased().resource;
-    if !call.cluster.serves(resource)? {
+    if !context.cluster.serves(resource)? {
         let name = &candidate.scheduler.name;
         let problem = format!("{name} needs the CRD {resource} ({}), which is not installed", resource.version);
         let fix = "install the scheduler and its CRD, or use another scheduler";
@@ -53,7 +53,9 @@ pub fn check(schedulers: &Schedulers, candidate: &Candidate<'_>, gang: &Gang, re
         reply.warn(format!("the label {obsolete} is obsolete and joins no group; to join workloads, use {ours}"));
     }
     if gang.scope == Scope::Theirs {
-        if call.cluster.is_live() && call.cluster.get(backend.groups(), call.namespace, gang.group())?.is_none() {
+        if context.cluster.is_live()
+            && context.cluster.get(backend.groups(), context.namespace, gang.group())?.is_none()
+        {
             let (group, key) = (gang.group(), MIN_MEMBERS.name);
             reply.warn(format!(
                 "pods wait until the PodGroup {group} exists; create it, or set {key} and podsmith will"
@@ -71,7 +73,7 @@ pub fn check(schedulers: &Schedulers, candidate: &Candidate<'_>, gang: &Gang, re
     if gang.is_shared() && maker(request).is_none() {
         let top = request.preview.map(|preview| preview.owner.top().as_ref());
         let member = agreement::Newcomer { scheduler: candidate.scheduler, gang, intent: &intent, top, pod: marks.pod };
-        agreement::check(schedulers, &member, call, reply)?;
+        agreement::check(schedulers, &member, context, reply)?;
     }
     check_settings(candidate, &intent, reply)
 }
@@ -84,7 +86,7 @@ fn check_gang_name(marks: Marks<'_>) -> Result<(), Refusal> {
 }
 
 fn check_settings(candidate: &Candidate<'_>, intent: &Intent, reply: &mut Reply) -> Result<()> {
-    let (scheduler, cluster) = (candidate.scheduler, candidate.request.call.cluster);
+    let (scheduler, cluster) = (candidate.scheduler, candidate.request.context.cluster);
     if intent.settings.timeout.is_some() && !scheduler.backend.has_timeout() {
         reply.warn(format!("{} has no effect: {} has no timeout", TIMEOUT.name, scheduler.name));
     }

@@ -13,7 +13,7 @@ const WHOLE_ROLLOUT: &str = "use strategy.type: Recreate, or maxSurge: 100%";
 
 pub fn check_workload(schedulers: &Schedulers, request: &WorkloadRequest<'_>, reply: &mut Reply) -> Result<()> {
     let (workload, marks) = (request.workload, Marks::of(request.owner));
-    let Some((scheduler, gang)) = Gang::of_template(schedulers, request.call.namespace, request.owner) else {
+    let Some((scheduler, gang)) = Gang::of_template(schedulers, request.context.namespace, request.owner) else {
         return Ok(());
     };
     let intent = Intent::read(scheduler.backend, marks);
@@ -27,7 +27,7 @@ pub fn check_workload(schedulers: &Schedulers, request: &WorkloadRequest<'_>, re
     if gang.is_shared() {
         check_joining(request, &intent, reply);
         let newcomer = Newcomer { scheduler, gang: &gang, intent: &intent, top: Some(workload), pod: marks.pod };
-        return agreement::check(schedulers, &newcomer, request.call, reply).map_err(|error| match error {
+        return agreement::check(schedulers, &newcomer, request.context, reply).map_err(|error| match error {
             Error::Refused(refusals) => {
                 let keys: Vec<_> = INTENT.into_iter().chain(scheduler.backend.size_key()).collect();
                 let moved = |it: Refusal| Refusal { field: as_written(workload, &keys, &it.field), ..it };

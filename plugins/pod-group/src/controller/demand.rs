@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use podsmith_api::cluster::sources::RUNTIME_CLASSES;
-use podsmith_api::{Cluster, Error, Owner, Pod, Requests, Result, Shape, Workload, WorkloadKind};
+use podsmith_api::{Cluster, Error, Owner, Pod, PodSet, Requests, Result, Workload, WorkloadKind};
 
 use super::roster::{Maker, Roster};
 use crate::cache::Member;
@@ -26,15 +26,15 @@ pub fn least_total(roster: &Roster<'_>, count: u32, cluster: Cluster<'_>) -> Res
 }
 
 fn of_pods<'a>(pods: impl Iterator<Item = &'a Member>) -> Demand {
-    Demand { shapes: pods.map(|pod| (pod.requests.clone(), 1)).collect(), at_once: u32::MAX }
+    Demand { pod_sets: pods.map(|pod| (pod.requests.clone(), 1)).collect(), at_once: u32::MAX }
 }
 
 fn of_maker(maker: &Maker, cluster: Cluster<'_>) -> Result<Demand> {
     let owner = at_its_width(maker);
-    let whole = || vec![Shape { position: 0, count: maker.width.now }];
-    let mut shapes = Vec::new();
-    for shape in unless_refused(cluster.shapes(&owner), whole)?.into_iter().filter(|shape| shape.count > 0) {
-        let json = unless_refused(cluster.preview(&owner, shape.position), || owner.unmutated_pod(shape.position))?;
+    let whole = || vec![PodSet { position: 0, count: maker.width.now }];
+    let mut pod_sets = Vec::new();
+    for pod_set in unless_refused(cluster.pod_sets(&owner), whole)?.into_iter().filter(|pod_set| pod_set.count > 0) {
+        let json = unless_refused(cluster.preview(&owner, pod_set.position), || owner.unmutated_pod(pod_set.position))?;
         let pod = Pod::new(&json);
         let mut requests = Requests::of_pod(pod);
         if pod.spec()["overhead"].is_null()
@@ -43,9 +43,9 @@ fn of_maker(maker: &Maker, cluster: Cluster<'_>) -> Result<Demand> {
         {
             requests.add(&Requests::from_json(&class.overhead));
         }
-        shapes.push((requests, shape.count));
+        pod_sets.push((requests, pod_set.count));
     }
-    Ok(Demand { shapes, at_once: maker.present().max(1) })
+    Ok(Demand { pod_sets, at_once: maker.present().max(1) })
 }
 
 /// A ReplicaSet at the size that its Deployment is about to give it.

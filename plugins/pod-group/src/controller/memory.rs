@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use podsmith_api::names;
-use podsmith_control::Item;
+use podsmith_control::ReconcileKey;
 
 use super::plan::Doubt;
 use super::roster::Roster;
@@ -14,7 +14,7 @@ use crate::cache::Stage;
 use crate::config::Scheduler;
 
 #[derive(Default)]
-pub struct Memory(Mutex<HashMap<Item, Notes>>);
+pub struct Memory(Mutex<HashMap<ReconcileKey, Notes>>);
 
 #[derive(Default)]
 struct Notes {
@@ -31,12 +31,12 @@ struct Notes {
 }
 
 impl Memory {
-    pub fn forget(&self, item: &Item) {
+    pub fn forget(&self, item: &ReconcileKey) {
         self.0.lock().remove(item);
     }
 
     /// Keeps the doubts that hold now, and returns those that are new.
-    pub fn news(&self, item: &Item, doubts: Vec<Doubt>) -> Vec<Doubt> {
+    pub fn news(&self, item: &ReconcileKey, doubts: Vec<Doubt>) -> Vec<Doubt> {
         let mut all = self.0.lock();
         if doubts.is_empty() && !all.contains_key(item) {
             return doubts;
@@ -47,7 +47,7 @@ impl Memory {
     }
 
     /// Backs off, in case the scheduler is down or counts otherwise.
-    pub fn may_wake(&self, item: &Item) -> bool {
+    pub fn may_wake(&self, item: &ReconcileKey) -> bool {
         let mut all = self.0.lock();
         let woken = &mut all.entry(item.clone()).or_default().woken;
         let is_due = woken.is_none_or(|(times, last)| last.elapsed() >= wake::EVERY * times.min(100));
@@ -57,24 +57,24 @@ impl Memory {
         is_due
     }
 
-    pub fn note_awake(&self, item: &Item) {
+    pub fn note_awake(&self, item: &ReconcileKey) {
         self.0.lock().get_mut(item).into_iter().for_each(|notes| notes.woken = None);
     }
 
-    pub fn is_futile(&self, item: &Item, patch: u64) -> bool {
+    pub fn is_futile(&self, item: &ReconcileKey, patch: u64) -> bool {
         self.0.lock().get(item).is_some_and(|notes| notes.futile_patch == Some(patch))
     }
 
-    pub fn found_futile(&self, item: &Item, patch: u64) {
+    pub fn found_futile(&self, item: &ReconcileKey, patch: u64) {
         self.0.lock().entry(item.clone()).or_default().futile_patch = Some(patch);
     }
 
-    pub fn recent_strays(&self, item: &Item, uid: &str) -> Option<u32> {
+    pub fn recent_strays(&self, item: &ReconcileKey, uid: &str) -> Option<u32> {
         let (count, counted) = *self.0.lock().get(item)?.strays.get(uid)?;
         (counted.elapsed() < UNWATCHED).then_some(count)
     }
 
-    pub fn counted_strays(&self, item: &Item, uid: &str, count: u32) {
+    pub fn counted_strays(&self, item: &ReconcileKey, uid: &str, count: u32) {
         let mut all = self.0.lock();
         let strays = &mut all.entry(item.clone()).or_default().strays;
         strays.retain(|_, (_, counted)| counted.elapsed() < UNWATCHED);
@@ -83,12 +83,12 @@ impl Memory {
 
     /// Whether a group is absent because its scheduler deleted it as finished. It would delete it again, so the group
     /// is made anew only for pods that have begun to wait since.
-    pub fn was_ended_by_scheduler(&self, item: &Item, scheduler: &Scheduler, roster: &Roster<'_>) -> bool {
+    pub fn was_ended_by_scheduler(&self, item: &ReconcileKey, scheduler: &Scheduler, roster: &Roster<'_>) -> bool {
         let made_for = self.0.lock().get(item).and_then(|notes| notes.made_for);
         may_be_ended(scheduler, roster) && waiting(roster).is_none_or(|waiting| Some(waiting) == made_for)
     }
 
-    pub fn made(&self, item: &Item, scheduler: &Scheduler, roster: &Roster<'_>) {
+    pub fn made(&self, item: &ReconcileKey, scheduler: &Scheduler, roster: &Roster<'_>) {
         if may_be_ended(scheduler, roster) {
             self.0.lock().entry(item.clone()).or_default().made_for = waiting(roster);
         }

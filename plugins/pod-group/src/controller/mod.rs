@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use podsmith_api::cluster::sources::{self, WORKLOADS};
 use podsmith_api::{Cluster, Owner, Source, Workload, WorkloadKind};
-use podsmith_control::{Change, Context, Controller, Error, Item, Next, async_trait};
+use podsmith_control::{Action, Change, Context, Controller, Error, ReconcileKey, async_trait};
 
 use crate::PodGroups;
 use crate::cache::{Group, MEMBERS};
@@ -65,26 +65,27 @@ impl Reconciler {
 
     /// The group of an owner. One that wants no pods has nothing to say to a group of its own: what is left of that
     /// shows as a change to the owner's earlier version, to its pods, or to the group.
-    fn item_of(&self, namespace: &str, owner: &Owner) -> Option<Item> {
+    fn item_of(&self, namespace: &str, owner: &Owner) -> Option<ReconcileKey> {
         let (scheduler, gang) = Gang::of_template(&self.plugin.schedulers, namespace, owner)?;
         let matters = gang.is_shared() || (gang.scope == Scope::Owner && Width::of(owner, 0).now > 0);
-        matters.then(|| Item::new(api_of(scheduler.backend.groups()), namespace, gang.group()))
+        matters.then(|| ReconcileKey::new(api_of(scheduler.backend.groups()), namespace, gang.group()))
     }
 }
 
 #[async_trait]
 impl Controller for Reconciler {
-    fn affected(&self, change: &Change, cluster: Cluster<'_>) -> Vec<Item> {
+    fn map_event(&self, change: &Change, cluster: Cluster<'_>) -> Vec<ReconcileKey> {
         let namespace = &change.namespace;
         let mut items = Vec::new();
         let [old, new] = change.of(&MEMBERS);
         if old != new {
-            items.extend([old, new].into_iter().flatten().map(|pod| Item::new(pod.api, namespace, &*pod.group)));
+            items
+                .extend([old, new].into_iter().flatten().map(|pod| ReconcileKey::new(pod.api, namespace, &*pod.group)));
         }
         for source in self.group_sources() {
             let [old, new] = change.of(source);
             if old != new {
-                items.push(Item::new(api_of(source), namespace, &change.name));
+                items.push(ReconcileKey::new(api_of(source), namespace, &change.name));
             }
         }
         for workload in WORKLOADS.into_iter().flat_map(|source| change.of(source)).flatten() {
@@ -94,9 +95,9 @@ impl Controller for Reconciler {
         items
     }
 
-    async fn reconcile(&self, item: &Item, context: &Context) -> Result<Next, Error> {
+    async fn reconcile(&self, item: &ReconcileKey, context: &Context) -> Result<Action, Error> {
         let Some(source) = self.group_sources().find(|source| api_of(source) == item.kind) else {
-            return Ok(Next::OnChange);
+            return Ok(Action::AwaitChange);
         };
         let (mut roster, watched) = context
             .read(|cluster| {
@@ -111,17 +112,18 @@ impl Controller for Reconciler {
             if let Some(group) = watched.filter(|group| group.is_ours && !roster.holds_resources()) {
                 writer.remove(&group).await?;
             }
-            return Ok(Next::OnChange);
+            return Ok(Action::AwaitChange);
         };
 
         let has_strays = strays::count(&mut roster, scheduler, item, context, &self.memory).await?;
-        let mut next = if has_strays || roster.has_unwatched { Next::After(UNWATCHED) } else { Next::OnChange };
+        let mut next =
+            if has_strays || roster.has_unwatched { Action::Requeue(UNWATCHED) } else { Action::AwaitChange };
         let stored = match watched {
             Some(group) => Some(group),
             None => {
                 let found = context.read(|cluster| cluster.get(source, &item.namespace, &item.name)).await?;
                 if let Some(group) = &found {
-                    next = Next::After(if group.is_ours { CATCH_UP } else { UNWATCHED });
+                    next = Action::Requeue(if group.is_ours { CATCH_UP } else { UNWATCHED });
                 }
                 found
             }
@@ -144,7 +146,7 @@ impl Controller for Reconciler {
         written?;
         if needs_waking {
             wake::touch(source.erased().resource, item, context, &self.memory).await?;
-            next = Next::After(wake::EVERY);
+            next = Action::Requeue(wake::EVERY);
         } else {
             self.memory.note_awake(item);
         }

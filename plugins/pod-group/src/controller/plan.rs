@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use podsmith_api::{Cluster, Result};
-use podsmith_control::Subject;
+use podsmith_control::InvolvedObject;
 use serde_json::Value;
 
 use super::demand;
@@ -20,7 +20,7 @@ pub struct Plan {
     pub spec: Spec,
     /// The spec in the scheduler's own terms.
     pub rendered: Value,
-    pub owner: Option<Subject>,
+    pub owner: Option<InvolvedObject>,
     /// A shared gang's number.
     pub stated: Option<u32>,
     /// How many of that number have succeeded.

@@ -1,7 +1,7 @@
 //! A plan as JSON: a new group, or the changes to a stored one.
 
 use podsmith_api::{Requests, Resource};
-use podsmith_control::Subject;
+use podsmith_control::InvolvedObject;
 use serde_json::{Map, Value, json};
 
 use super::plan::Plan;
@@ -66,14 +66,14 @@ pub fn spec_changes(group: &Group, plan: &Plan) -> Map<String, Value> {
 
 /// Whether the group belongs to the owner's predecessor, or was orphaned by it. Any other reference is left: some
 /// versions of Fluence write their own.
-fn needs_owner(group: &Group, owner: &Subject) -> bool {
+fn needs_owner(group: &Group, owner: &InvolvedObject) -> bool {
     match &group.owner {
         Some(stored) => *stored.uid != *owner.uid && group.is_owned_by(owner.resource, &owner.name),
         None => owner.resource.kind != "Pod",
     }
 }
 
-fn references(owner: &Subject) -> Value {
+fn references(owner: &InvolvedObject) -> Value {
     let (api_version, kind) = (owner.resource.api_version(), owner.resource.kind);
     json!([{"apiVersion": api_version, "kind": kind, "name": owner.name, "uid": owner.uid, "controller": true}])
 }

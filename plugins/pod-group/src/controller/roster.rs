@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use podsmith_api::cluster::resources::POD;
 use podsmith_api::cluster::sources::{self, JOBS, REPLICA_SETS, STATEFUL_SETS};
 use podsmith_api::keys::MANAGED;
+use podsmith_api::resources::POD;
 use podsmith_api::{Cluster, Owner, Result, Workload, WorkloadKind};
-use podsmith_control::{Item, Subject};
+use podsmith_control::{InvolvedObject, ReconcileKey};
 
 use super::api_of;
 use crate::cache::{MEMBERS, Member, Stage, Stated};
@@ -55,7 +55,7 @@ pub struct Roster<'s> {
 }
 
 impl<'s> Roster<'s> {
-    pub fn gather(schedulers: &'s Schedulers, item: &Item, cluster: Cluster<'_>) -> Result<Self> {
+    pub fn gather(schedulers: &'s Schedulers, item: &ReconcileKey, cluster: Cluster<'_>) -> Result<Self> {
         let mut pods = cluster.indexed(&MEMBERS, &item.namespace, &item.name)?;
         pods.retain(|pod| pod.api == item.kind);
         let namespace = item.namespace.clone();
@@ -101,7 +101,7 @@ impl<'s> Roster<'s> {
     }
 
     /// What the group is deleted with. A shared gang has nothing of the kind.
-    pub fn sole_owner(&self) -> Option<Subject> {
+    pub fn sole_owner(&self) -> Option<InvolvedObject> {
         match (self.makers.as_slice(), self.pods.as_slice()) {
             _ if self.is_shared() => None,
             ([maker], _) if !maker.width.has_ended => Some(maker.owner.direct().as_ref().into()),
@@ -111,11 +111,11 @@ impl<'s> Roster<'s> {
     }
 
     /// Where events go: to the workloads that the user looks at, or else to one pod.
-    pub fn audience(&self) -> Vec<Subject> {
+    pub fn audience(&self) -> Vec<InvolvedObject> {
         let mut subjects = Vec::new();
         let is_over = !self.wants_a_group();
         for maker in self.makers.iter().filter(|maker| is_over || !maker.width.has_ended) {
-            let subject = Subject::from(maker.whole());
+            let subject = InvolvedObject::from(maker.whole());
             if !subjects.contains(&subject) {
                 subjects.push(subject);
             }
@@ -128,8 +128,8 @@ impl<'s> Roster<'s> {
         subjects
     }
 
-    fn subject_of(&self, pod: &Member) -> Subject {
-        Subject {
+    fn subject_of(&self, pod: &Member) -> InvolvedObject {
+        InvolvedObject {
             resource: POD,
             namespace: self.namespace.clone(),
             name: pod.name.to_string(),
@@ -142,7 +142,7 @@ impl<'s> Roster<'s> {
         &mut self,
         siblings: &[Arc<Member>],
         schedulers: &'s Schedulers,
-        item: &Item,
+        item: &ReconcileKey,
         cluster: Cluster<'_>,
     ) -> Result<()> {
         let Some(pod) = siblings.first() else { return Ok(()) };
@@ -166,7 +166,7 @@ impl<'s> Roster<'s> {
     }
 
     /// Adds the makers that have no pods in the group yet.
-    fn search(&mut self, schedulers: &'s Schedulers, item: &Item, cluster: Cluster<'_>) -> Result<()> {
+    fn search(&mut self, schedulers: &'s Schedulers, item: &ReconcileKey, cluster: Cluster<'_>) -> Result<()> {
         for source in [&REPLICA_SETS, &STATEFUL_SETS, &JOBS] {
             for workload in cluster.list(source, &item.namespace)? {
                 let is_known =
@@ -182,7 +182,7 @@ impl<'s> Roster<'s> {
     }
 
     /// Returns whether the owner is in the gang.
-    fn add(&mut self, scheduler: &'s Scheduler, owner: Owner, item: &Item) -> bool {
+    fn add(&mut self, scheduler: &'s Scheduler, owner: Owner, item: &ReconcileKey) -> bool {
         let gang = Gang::of_owner(scheduler, &item.namespace, &owner);
         let Some(gang) = gang.filter(|gang| gang.group() == item.name && gang.scope != Scope::Theirs) else {
             return false;
@@ -202,7 +202,7 @@ impl<'s> Roster<'s> {
 }
 
 /// The scheduler of this name, if its groups are of the item's kind.
-fn scheduler_for<'s>(schedulers: &'s Schedulers, name: &str, item: &Item) -> Option<&'s Scheduler> {
+fn scheduler_for<'s>(schedulers: &'s Schedulers, name: &str, item: &ReconcileKey) -> Option<&'s Scheduler> {
     schedulers.get(name).filter(|scheduler| api_of(scheduler.backend.groups()) == item.kind)
 }
 

@@ -3,9 +3,9 @@
 //! They fill the owner's replicas without counting for the scheduler, so a group that asked for all would hold a
 //! replacement for ever. One that still waits and names no group is taken in; the others come off the minimum.
 
-use podsmith_api::cluster::resources::POD;
+use podsmith_api::resources::POD;
 use podsmith_api::{LabelSelector, Pod, Workload, WorkloadKind, decode};
-use podsmith_control::{ApiError, Context, Item};
+use podsmith_control::{ApiError, Context, ReconcileKey};
 use serde_json::{Value, json};
 
 use super::memory::Memory;
@@ -18,7 +18,7 @@ use crate::keys::GANG;
 pub async fn count(
     roster: &mut Roster<'_>,
     scheduler: &Scheduler,
-    item: &Item,
+    item: &ReconcileKey,
     context: &Context,
     memory: &Memory,
 ) -> Result<bool, ApiError> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use podsmith_api::cluster::resources::POD;
+use podsmith_api::resources::POD;
 use podsmith_api::{Cached, Object, Pod};
 use podsmith_control::{ApiError, Client};
 use serde_json::Value;

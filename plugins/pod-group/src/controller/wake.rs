@@ -6,7 +6,7 @@
 use std::time::{Duration, SystemTime};
 
 use podsmith_api::Resource;
-use podsmith_control::{ApiError, Context, Item};
+use podsmith_control::{ApiError, Context, ReconcileKey};
 use serde_json::json;
 
 use super::memory::Memory;
@@ -22,7 +22,7 @@ pub fn is_needed(roster: &Roster<'_>, group: &Group) -> bool {
     group.is_ours && active >= group.minimum as usize && roster.pods.iter().any(|pod| pod.lacked_siblings)
 }
 
-pub async fn touch(groups: Resource, item: &Item, context: &Context, memory: &Memory) -> Result<(), ApiError> {
+pub async fn touch(groups: Resource, item: &ReconcileKey, context: &Context, memory: &Memory) -> Result<(), ApiError> {
     if memory.may_wake(item) {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let patch = json!({"metadata": {"annotations": {WOKEN_AT: now.to_string()}}});

@@ -1,7 +1,7 @@
 //! Writes a group, and tells its members.
 
 use podsmith_api::{Resource, Source, names};
-use podsmith_control::{ApiError, Context, Event, Item, Subject, Target};
+use podsmith_control::{Api, ApiError, Context, Event, InvolvedObject, ReconcileKey};
 use serde_json::json;
 
 use super::memory::Memory;
@@ -13,9 +13,9 @@ use crate::cache::Group;
 pub struct Writer<'a> {
     context: &'a Context,
     resource: Resource,
-    item: &'a Item,
+    item: &'a ReconcileKey,
     memory: &'a Memory,
-    audience: Vec<Subject>,
+    audience: Vec<InvolvedObject>,
     doubts: Vec<Doubt>,
 }
 
@@ -23,7 +23,7 @@ impl<'a> Writer<'a> {
     pub fn new(
         context: &'a Context,
         source: &Source<Group>,
-        item: &'a Item,
+        item: &'a ReconcileKey,
         roster: &Roster<'_>,
         memory: &'a Memory,
     ) -> Self {
@@ -123,7 +123,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn groups(&self) -> Target<'a> {
+    fn groups(&self) -> Api<'a> {
         self.context.client().at(self.resource, &self.item.namespace)
     }
 }

@@ -8,7 +8,7 @@ use podsmith_api::{Quantity, Requests};
 #[derive(Debug, Clone, Default)]
 pub struct Demand {
     /// Each kind of pod, and how many there are of it.
-    pub shapes: Vec<(Requests, u32)>,
+    pub pod_sets: Vec<(Requests, u32)>,
     /// How many of them are there at once.
     pub at_once: u32,
 }
@@ -17,12 +17,12 @@ impl Demand {
     /// The least that any `count` of these members' pods request together. A scheduler holds back a group whose
     /// `minResources` do not fit, so anything more could stop a gang that has room.
     pub fn least_total(demands: &[Self], count: u32) -> Requests {
-        let shapes = demands.iter().flat_map(|demand| &demand.shapes);
-        let names: BTreeSet<_> = shapes.flat_map(|(requests, _)| requests.iter()).map(|(name, _)| name).collect();
+        let pod_sets = demands.iter().flat_map(|demand| &demand.pod_sets);
+        let names: BTreeSet<_> = pod_sets.flat_map(|(requests, _)| requests.iter()).map(|(name, _)| name).collect();
         let total = |name: &str| {
             let offered = demands.iter().flat_map(|demand| {
                 smallest(
-                    demand.shapes.iter().map(|(requests, pods)| (requests.get(name).unwrap_or_default(), *pods)),
+                    demand.pod_sets.iter().map(|(requests, pods)| (requests.get(name).unwrap_or_default(), *pods)),
                     demand.at_once,
                 )
             });
@@ -54,7 +54,7 @@ mod tests {
     fn part_of_a_gang_needs_what_its_smallest_pods_request() {
         let leader = Requests::from_json(&json!({"cpu": "4", "memory": "1Gi", "example.com/gpu": 1}));
         let worker = Requests::from_json(&json!({"cpu": "1", "memory": "2Gi"}));
-        let member = |at_once| Demand { shapes: vec![(leader.clone(), 1), (worker.clone(), 2)], at_once };
+        let member = |at_once| Demand { pod_sets: vec![(leader.clone(), 1), (worker.clone(), 2)], at_once };
         let rows = [
             ("all", vec![member(3)], 3, json!({"cpu": "6", "memory": "5Gi", "example.com/gpu": "1"})),
             ("two of three", vec![member(3)], 2, json!({"cpu": "2", "memory": "3Gi"})),

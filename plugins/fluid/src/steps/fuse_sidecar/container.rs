@@ -1,10 +1,10 @@
 //! Turns a DaemonSet's container into a pod's.
 
+use podsmith_api::json::text;
 use serde_json::{Map, Value};
 
 use super::options::Options;
 use super::plan::Sidecar;
-use crate::cache::text;
 use crate::scripts::SIDECAR;
 
 pub type Container = Map<String, Value>;

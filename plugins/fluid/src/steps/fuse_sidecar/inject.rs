@@ -1,5 +1,6 @@
 //! Adds one dataset's sidecar to a pod.
 
+use podsmith_api::json::{items, text};
 use podsmith_api::{names, path};
 use serde_json::{Value, json};
 
@@ -8,7 +9,7 @@ use super::naming;
 use super::options::{Options, is_host_mount};
 use super::plan::Sidecar;
 use crate::admission::{Draft, List, Lookup};
-use crate::cache::{FuseVolume, list, text};
+use crate::cache::FuseVolume;
 use crate::keys;
 use crate::scripts::{self, SIDECAR};
 
@@ -114,7 +115,7 @@ fn with_name(entry: &Value, name: &str) -> Value {
 }
 
 fn pull_secrets(options: &Options, lookup: &Lookup<'_>, sidecar: &Sidecar<'_>, draft: &mut Draft<'_>) {
-    let own = list(&draft.pod.spec()["imagePullSecrets"]);
+    let own = items(&draft.pod.spec()["imagePullSecrets"]);
     for name in sidecar.daemon_set.pull_secrets.iter().filter(|name| !own.iter().any(|it| it["name"] == ***name)) {
         if options.copies_pull_secrets {
             draft.reply.patch.add(path!["spec", "imagePullSecrets"], "name", json!({"name": name}));

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use podsmith_api::Reply;
+use podsmith_api::json::text;
 use serde_json::Value;
 
 use super::options::Options;
 use crate::admission::{Claimed, Draft, Fault, Lookup};
-use crate::cache::{FuseDaemonSet, FuseVolume, text};
+use crate::cache::{FuseDaemonSet, FuseVolume};
 
 /// Far more than anyone stacks.
 const DEEPEST: usize = 16;

@@ -34,7 +34,7 @@ pub struct Sizing<'a> {
 
 impl<'a> Sizing<'a> {
     pub fn new(request: &PodRequest<'a>, sidecars: usize) -> Result<Self> {
-        let (pod, ranges) = (request.pod, request.call.cluster.list(&LIMIT_RANGES, request.call.namespace)?);
+        let (pod, ranges) = (request.pod, request.context.cluster.list(&LIMIT_RANGES, request.context.namespace)?);
         Ok(Self { pod, qos: qos(pod, &ranges), ranges, sidecars: sidecars.max(1) as i128 })
     }
 

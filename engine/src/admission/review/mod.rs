@@ -1,0 +1,168 @@
+//! The AdmissionReview envelope. It borrows from the request's body, and the answer is written straight to bytes.
+
+mod answer;
+mod json;
+mod object;
+mod size;
+
+use std::borrow::Cow;
+
+use serde_json::{Map, Value};
+
+use super::Decision;
+use json::{Cursor, Read};
+use object::Trimmed;
+pub(super) use object::read_spec;
+pub use size::parsed_bytes;
+
+const VERSIONS: [&str; 2] = ["admission.k8s.io/v1", "admission.k8s.io/v1beta1"];
+
+/// A body that is not an AdmissionReview.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadReview(String);
+
+/// A request, as the API server sent it.
+#[derive(Default)]
+pub struct Review<'a> {
+    version: &'static str,
+    /// Names the request in the answer and in logs.
+    pub uid: Cow<'a, str>,
+    /// The object's type.
+    pub kind: Kind<'a>,
+    /// Such as `status` or `scale`.
+    pub sub_resource: Option<Cow<'a, str>>,
+    /// The object's namespace.
+    pub namespace: Cow<'a, str>,
+    /// `CREATE`, `UPDATE`, `DELETE` or `CONNECT`.
+    pub operation: Cow<'a, str>,
+    /// Whether nothing will be stored.
+    pub dry_run: Option<bool>,
+    object: Option<Trimmed<'a>>,
+    old_object: Option<&'a str>,
+    field_manager: Cow<'a, str>,
+}
+
+/// A group, a version and a kind.
+#[derive(Default)]
+pub struct Kind<'a> {
+    group: Cow<'a, str>,
+    version: Cow<'a, str>,
+    /// Such as `Pod`.
+    pub kind: Cow<'a, str>,
+}
+
+impl<'a> Kind<'a> {
+    /// Such as `v1` or `apps/v1`.
+    pub fn api_version(&self) -> Cow<'_, str> {
+        if self.group.is_empty() {
+            Cow::Borrowed(&self.version)
+        } else {
+            format!("{}/{}", self.group, self.version).into()
+        }
+    }
+
+    fn read(&mut self, cursor: &mut Cursor<'a>) -> Read<()> {
+        cursor.entries("request.kind", "a map with group, version and kind", |cursor, key| {
+            match key {
+                "group" => self.group = cursor.string("request.kind.group")?,
+                "version" => self.version = cursor.string("request.kind.version")?,
+                "kind" => self.kind = cursor.string("request.kind.kind")?,
+                _ => cursor.skip()?,
+            }
+            Ok(())
+        })
+    }
+}
+
+impl<'a> Review<'a> {
+    /// Parses a request's body. If the object is known to ask for a plugin, no part of it is put off.
+    pub fn parse(body: &'a [u8], asks: bool) -> Result<Self, BadReview> {
+        size::check(body)?;
+        let text = std::str::from_utf8(body).map_err(|error| BadReview(format!("the body is not UTF-8: {error}")))?;
+        let (mut api_version, mut request) = (Cow::default(), None);
+        json::read(text, |cursor| {
+            cursor.entries("the body", "a map", |cursor, key| match key {
+                "apiVersion" => cursor.string("apiVersion").map(|stated| api_version = stated),
+                "request" => cursor.optional(|cursor| Self::read(cursor, asks)).map(|read| request = read),
+                _ => cursor.skip(),
+            })
+        })?;
+        let Some(mut review) = request else {
+            return Err(BadReview("request is missing; send an AdmissionReview as the API server does".into()));
+        };
+        let Some(version) = VERSIONS.into_iter().find(|version| *version == api_version) else {
+            return Err(BadReview(format!("apiVersion is not {}", VERSIONS[0])));
+        };
+        review.version = version;
+        let missing = [
+            ("uid", review.uid.is_empty()),
+            ("kind", review.kind.kind.is_empty()),
+            ("operation", review.operation.is_empty()),
+            ("object", review.is_write() && review.object.is_none()),
+        ];
+        if let Some((field, _)) = missing.into_iter().find(|(_, missing)| *missing) {
+            return Err(BadReview(format!("request.{field} is missing")));
+        }
+        review.object.as_mut().map_or(Ok(()), Trimmed::catch_up)?;
+        Ok(review)
+    }
+
+    fn read(cursor: &mut Cursor<'a>, asks: bool) -> Read<Self> {
+        let mut review = Self::default();
+        cursor.entries("request", "a map", |cursor, key| {
+            match key {
+                "uid" => review.uid = cursor.string("request.uid")?,
+                "kind" => review.kind.read(cursor)?,
+                "subResource" => review.sub_resource = cursor.optional(|it| it.string("request.subResource"))?,
+                "namespace" => review.namespace = cursor.string("request.namespace")?,
+                "operation" => review.operation = cursor.string("request.operation")?,
+                "dryRun" => review.dry_run = cursor.optional(|it| it.boolean("request.dryRun"))?,
+                "object" => review.object = cursor.optional(|it| Trimmed::read(it, "request.object", asks))?,
+                "oldObject" => review.old_object = cursor.optional(Cursor::text)?,
+                "options" => review.field_manager = field_manager(cursor)?,
+                _ => cursor.skip()?,
+            }
+            Ok(())
+        })?;
+        Ok(review)
+    }
+
+    /// Whether it creates or updates the object itself.
+    pub fn is_write(&self) -> bool {
+        matches!(&*self.operation, "CREATE" | "UPDATE") && self.sub_resource.as_deref().is_none_or(str::is_empty)
+    }
+
+    /// The object, without `status` and `managedFields`, and its `spec` if that is still text.
+    pub fn take_object(&mut self) -> (Value, Option<&'a str>) {
+        self.object.take().map(|object| (object.parsed, object.unread_spec)).unwrap_or_default()
+    }
+
+    /// The stored object of an update, trimmed in the same way.
+    pub fn old_object(&self) -> Result<Option<Value>, BadReview> {
+        let Some(old) = self.old_object.filter(|_| self.operation == "UPDATE") else {
+            // An update has to be told from a creation even if the old object is left out.
+            return Ok((self.operation == "UPDATE").then(|| Value::Object(Map::new())));
+        };
+        json::read(old, |cursor| Trimmed::read(cursor, "request.oldObject", true)).map(|old| Some(old.parsed))
+    }
+
+    /// The client's field manager, or empty.
+    pub fn field_manager(&self) -> &str {
+        &self.field_manager
+    }
+
+    /// The answer's body.
+    pub fn answer(&self, decision: &Decision) -> Vec<u8> {
+        answer::write(self.version, &self.uid, decision)
+    }
+}
+
+fn field_manager<'a>(options: &mut Cursor<'a>) -> Read<Cow<'a, str>> {
+    let mut manager = Cow::default();
+    options.entries("request.options", "a map", |cursor, key| match key {
+        "fieldManager" => cursor.string("request.options.fieldManager").map(|name| manager = name),
+        _ => cursor.skip(),
+    })?;
+    Ok(manager)
+}

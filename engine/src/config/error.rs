@@ -1,0 +1,26 @@
+//! A config that cannot be used.
+
+use podsmith_api::Refusal;
+
+use crate::manifest;
+
+/// What is wrong with a config: `origin:line: field: problem; fix`.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+impl ConfigError {
+    /// The text could not be had at all.
+    pub fn unreadable(origin: &str, cause: impl std::fmt::Display) -> Self {
+        Self(format!("{origin}: {cause}"))
+    }
+
+    pub(super) fn syntax(origin: &str, error: podsmith_yaml::Error) -> Self {
+        Self(manifest::syntax_message(origin, &error))
+    }
+
+    pub(super) fn refused(origin: &str, text: &str, refusal: &Refusal) -> Self {
+        let value = podsmith_yaml::strict(text).unwrap_or_default();
+        Self(format!("{origin}:{}: {refusal}", manifest::line_of(text, 1, &value, &refusal.field)))
+    }
+}

@@ -1,0 +1,106 @@
+//! The chain without a cluster: what `podsmith mutate` runs, and what tests call.
+
+mod files;
+
+use std::sync::Arc;
+
+use podsmith_api::{Cluster, Object, Owner, Refusal, Workload, WorkloadKind};
+use serde_json::Value;
+
+use crate::admission::{Admission, Chain, Decision, PluginResult, Request};
+use crate::config::Config;
+pub use files::Files;
+
+/// A config, and objects that stand in for the cluster.
+pub struct Offline {
+    chain: Chain,
+    files: Files,
+    namespace: String,
+}
+
+/// What became of one object.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Admitted {
+    /// The object that the chain was given.
+    pub before: Value,
+    /// The chain's result. If it was denied, the object as it was.
+    pub object: Value,
+    /// The JSON patch that the server would answer with.
+    pub patch: Vec<Value>,
+    /// Why it was denied; empty if it was admitted.
+    pub refusals: Vec<Refusal>,
+    /// What `kubectl` would show.
+    pub warnings: Vec<String>,
+    /// What each plugin did.
+    pub steps: Vec<PluginResult>,
+}
+
+impl Offline {
+    /// `namespace` is that of the objects which name none.
+    pub fn new(config: Config, cluster: Vec<Value>, namespace: &str) -> Self {
+        let (chain, files) = (Chain::new(Arc::new(config)), Files::new(cluster, namespace));
+        Self { chain, files, namespace: namespace.to_owned() }
+    }
+
+    /// The config.
+    pub fn config(&self) -> &Config {
+        self.chain.config()
+    }
+
+    /// Admits an object as it is created.
+    pub fn admit(&self, object: &Value) -> Admitted {
+        self.run(object, None, None)
+    }
+
+    /// Admits an update.
+    pub fn update(&self, old: &Value, new: &Value) -> Admitted {
+        self.run(new, Some(old.clone()), None)
+    }
+
+    /// The pods that a workload would get, in order. For a denied workload, and for any other object, it is the
+    /// object's own admission.
+    pub fn pods(&self, workload: &Value) -> Vec<Admitted> {
+        let admitted = self.admit(workload);
+        match self.pods_of(&admitted) {
+            Some(pods) => pods.collect(),
+            None => vec![admitted],
+        }
+    }
+
+    /// The pods of a workload that was admitted.
+    pub fn pods_of(&self, admitted: &Admitted) -> Option<impl ExactSizeIterator<Item = Admitted> + use<'_>> {
+        let mut json = admitted.object.clone();
+        let kind = WorkloadKind::of(json["apiVersion"].as_str()?, json["kind"].as_str()?)?;
+        let namespace = self.namespace_of(&admitted.object);
+        json.get_mut("metadata")?.as_object_mut()?.insert("namespace".into(), namespace.into());
+        let owner = Owner::previewing(Arc::new(Workload::new(kind, json)));
+        let pods = (0..owner.direct().pod_count())
+            .map(move |position| self.run(&owner.unmutated_pod(position), None, Some((&owner, position))));
+        admitted.refusals.is_empty().then_some(pods)
+    }
+
+    fn namespace_of<'a>(&'a self, object: &'a Value) -> &'a str {
+        Some(Object::new(object).namespace()).filter(|name| !name.is_empty()).unwrap_or(&self.namespace)
+    }
+
+    fn run(&self, object: &Value, old: Option<Value>, preview: Option<(&Owner, u32)>) -> Admitted {
+        let text = |field: &str| object[field].as_str().unwrap_or_default();
+        let mut request = Request::new(text("apiVersion"), text("kind"), self.namespace_of(object));
+        (request.old, request.explain, request.dry_run) = (old, true, true);
+        request.preview = preview.map(|(owner, position)| podsmith_api::Preview { owner, position });
+
+        let mut admission = Admission::new(&self.chain, request, object.clone());
+        let done = admission.advance(Cluster::new(&self.files, &self.chain));
+        let (result, decision) = admission.finish(done);
+        let Decision { operations, refusals, warnings, steps, .. } = decision;
+        Admitted {
+            before: object.clone(),
+            object: if refusals.is_empty() { result } else { object.clone() },
+            patch: serde_json::from_slice(&operations.to_json()).unwrap_or_default(),
+            refusals,
+            warnings,
+            steps,
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Lenient reads of raw JSON: a value that is absent or of another type reads as empty.
+
+use serde_json::{Map, Value};
+
+const MAX_SCANNED: usize = 24;
+
+/// The string, or `""`.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The items of a list, or none.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The keys and values of a map, or none.
+pub fn pairs(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// Finds a key by scanning. That skips most keys by their length, so in a small map it beats the map's own search.
+pub(crate) trait Lookup {
+    /// As indexing: `null` if there is no such key, or this is not a map.
+    fn at(&self, key: &str) -> &Value;
+}
+
+impl Lookup for Value {
+    fn at(&self, key: &str) -> &Value {
+        let found = self.as_object().and_then(|map| match map.len() {
+            ..=MAX_SCANNED => map.iter().find(|(name, _)| *name == key).map(|(_, value)| value),
+            _ => map.get(key),
+        });
+        found.unwrap_or(&Value::Null)
+    }
+}
+
+pub(crate) fn get_mut<'m>(map: &'m mut Map<String, Value>, key: &str) -> Option<&'m mut Value> {
+    match map.len() {
+        ..=MAX_SCANNED => map.iter_mut().find(|(name, _)| *name == key).map(|(_, value)| value),
+        _ => map.get_mut(key),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_finds_what_indexing_would_in_a_map_of_any_size() {
+        for size in [0, 1, MAX_SCANNED, MAX_SCANNED + 1] {
+            let mut map: Map<_, _> = (0..size).map(|number| (number.to_string(), number.into())).collect();
+            let value = Value::Object(map.clone());
+            for key in (0..=size).map(|number| number.to_string()) {
+                assert_eq!(value.at(&key), &value[&key]);
+                assert_eq!(get_mut(&mut map, &key).as_deref(), value.get(&key));
+            }
+        }
+        assert!(Value::from("text").at("a").is_null());
+    }
+}

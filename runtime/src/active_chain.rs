@@ -1,0 +1,123 @@
+//! The chain in use: the current config, less the plugins that lack their rights.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use podsmith_control::Client;
+use tokio::sync::watch;
+
+use crate::cache::Caches;
+use crate::metrics::Metrics;
+use crate::rbac;
+use crate::registration::{Webhook, webhooks};
+use crate::tasks::Tasks;
+use podsmith_engine::admission::Chain;
+use podsmith_engine::config::Config;
+
+const RECHECK_WHILE_BLOCKED: Duration = Duration::from_secs(3);
+const RECHECK: Duration = Duration::from_secs(300);
+/// A config takes effect even if the API server is slow to say what podsmith may do.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(1);
+
+type Blocked = BTreeMap<&'static str, String>;
+
+/// What a request is answered with.
+pub struct Routing {
+    /// The enabled plugins.
+    pub chain: Arc<Chain>,
+    /// The registration's webhooks, by the last part of their path.
+    pub webhooks: HashMap<String, Webhook>,
+}
+
+/// The chain of the current config.
+#[derive(Clone)]
+pub struct ActiveChain {
+    /// For requests.
+    pub routing: Arc<ArcSwap<Routing>>,
+    /// For tasks that follow it.
+    pub chain: watch::Receiver<Arc<Chain>>,
+}
+
+struct Activator {
+    cluster: Option<(Client, Caches)>,
+    metrics: Arc<Metrics>,
+    blocked: Blocked,
+    /// Whether the API server answered the last question about rights.
+    is_checked: bool,
+    /// The last answer. An API server that is starting denies everything, so a plugin is blocked only by two in a row.
+    found_missing: Option<Blocked>,
+}
+
+impl ActiveChain {
+    /// Activates the current config, and each later one.
+    pub(crate) async fn start(
+        mut configs: watch::Receiver<Arc<Config>>,
+        cluster: Option<(Client, Caches)>,
+        metrics: Arc<Metrics>,
+        tasks: &mut Tasks,
+    ) -> Self {
+        let mut activator =
+            Activator { cluster, metrics, blocked: Blocked::new(), is_checked: true, found_missing: None };
+        let mut config = configs.borrow_and_update().clone();
+        activator.check_permissions(&config).await;
+        let first = activator.activate(&config);
+        let (chains, chain) = watch::channel(first.chain.clone());
+        let active = Self { routing: Arc::new(ArcSwap::from_pointee(first)), chain };
+
+        let routing = active.routing.clone();
+        tasks.spawn("activating configs", async move {
+            loop {
+                let is_settled = activator.is_checked && activator.found_missing.as_ref().is_none_or(Blocked::is_empty);
+                let recheck = if is_settled { RECHECK } else { RECHECK_WHILE_BLOCKED };
+                let edited = tokio::time::timeout(recheck, configs.changed()).await.ok().transpose()?.is_some();
+                if edited {
+                    config = configs.borrow_and_update().clone();
+                }
+                if activator.check_permissions(&config).await || edited {
+                    let next = Arc::new(activator.activate(&config));
+                    routing.store(next.clone());
+                    chains.send_replace(next.chain.clone());
+                }
+            }
+        });
+        active
+    }
+}
+
+impl Activator {
+    /// Returns whether anything is different. With no answer, the plugins stay as they were.
+    async fn check_permissions(&mut self, config: &Config) -> bool {
+        let Some((client, _)) = &self.cluster else { return false };
+        let missing =
+            tokio::time::timeout(CHECK_TIMEOUT, rbac::missing(client, config)).await.ok().and_then(Result::ok);
+        self.is_checked = missing.is_some();
+        let Some(mut missing) = missing else { return false };
+        if let Some(before) = self.found_missing.replace(missing.clone()) {
+            missing.retain(|plugin, _| before.contains_key(plugin));
+        }
+        std::mem::replace(&mut self.blocked, missing) != self.blocked
+    }
+
+    fn activate(&self, config: &Arc<Config>) -> Routing {
+        let chain = Arc::new(Chain::with_blocked(config.clone(), &self.blocked));
+        if let Some((_, caches)) = &self.cluster {
+            caches.watch(chain.watches());
+        }
+        for (plugin, reason) in &self.blocked {
+            tracing::error!(plugin, "the plugin {reason}; objects that ask for it are denied until it has them");
+        }
+        let names = |enforcing| {
+            chain
+                .plugins()
+                .filter(|plugin| plugin.enforces() == enforcing)
+                .map(|plugin| plugin.name)
+                .collect::<Vec<_>>()
+                .join(",")
+        };
+        tracing::info!(enforcing = names(true), auditing = names(false), "the config is in use");
+        self.metrics.set_plugins(&chain);
+        Routing { webhooks: webhooks(config).into_iter().map(|webhook| (webhook.id.clone(), webhook)).collect(), chain }
+    }
+}

@@ -1,0 +1,273 @@
+//! The objects of one watch.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use podsmith_api::{AnySource, CachedObject};
+use podsmith_api::{Object, Watch, names};
+use podsmith_control::{Change, catch_panic};
+use serde_json::Value;
+use tokio::sync::{Notify, broadcast, watch};
+
+/// How far a watch has come.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum State {
+    Starting,
+    Synced,
+    NotServed,
+    Forbidden(String),
+}
+
+pub struct Store {
+    pub watch: Watch,
+    pub retry_now: Arc<Notify>,
+    state: watch::Sender<State>,
+    content: RwLock<Content>,
+    changes: broadcast::Sender<Change>,
+}
+
+#[derive(Default)]
+struct Content {
+    namespaces: HashMap<Box<str>, NamespaceIndex>,
+    /// Counts listings, so that one can tell what it did not bring.
+    listing: u32,
+    is_listing: bool,
+    /// The objects whose latest version made their plugin panic, by namespace and name, with the listing that
+    /// brought them. An earlier version stays in `namespaces`, so that no controller takes them for deleted.
+    unreadable: BTreeMap<(String, String), u32>,
+}
+
+#[derive(Default)]
+struct NamespaceIndex {
+    by_name: BTreeMap<Arc<str>, Stored>,
+    by_index: HashMap<String, BTreeSet<Arc<str>>>,
+}
+
+struct Stored {
+    entry: CachedObject,
+    version: ObjectVersion,
+    /// The last listing during or after which the watch brought it. A live read does not count: it also finds an
+    /// object that has left the watch's selector.
+    listing: u32,
+}
+
+/// One version of an object, as its plugin reads it.
+pub struct Parsed {
+    pub entry: CachedObject,
+    index: Vec<String>,
+    version: ObjectVersion,
+}
+
+/// The plugin's code panicked on an object.
+#[derive(Debug)]
+pub struct Panicked;
+
+impl Parsed {
+    /// `None` if the object reads as absent.
+    pub fn read(source: &AnySource, json: Value) -> Result<Option<Self>, Panicked> {
+        let version = ObjectVersion::of(&json);
+        catch_panic(|| (source.read)(json).map(|entry| Self { index: entry.index(), entry, version })).ok_or(Panicked)
+    }
+}
+
+/// Which version of which object.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct ObjectVersion {
+    uid: u64,
+    resource_version: u64,
+}
+
+impl ObjectVersion {
+    fn of(json: &Value) -> Self {
+        let version = json["metadata"]["resourceVersion"].as_str().and_then(|version| version.parse().ok());
+        Self { uid: names::hash(&[Object::new(json).uid()]), resource_version: version.unwrap_or(0) }
+    }
+
+    fn is_before(self, other: Self) -> bool {
+        self.uid == other.uid && self.resource_version < other.resource_version
+    }
+}
+
+impl Store {
+    pub fn new(watch: Watch, changes: broadcast::Sender<Change>) -> Self {
+        Self {
+            watch,
+            retry_now: Arc::default(),
+            state: watch::Sender::new(State::Starting),
+            content: RwLock::default(),
+            changes,
+        }
+    }
+
+    pub fn state(&self) -> State {
+        self.state.borrow().clone()
+    }
+
+    pub async fn settled(&self) {
+        self.state.subscribe().wait_for(|state| *state != State::Starting).await.ok();
+    }
+
+    pub fn len(&self) -> usize {
+        self.content.read().namespaces.values().map(|in_namespace| in_namespace.by_name.len()).sum()
+    }
+
+    pub fn get(&self, namespace: &str, name: &str) -> Option<CachedObject> {
+        Some(self.content.read().namespaces.get(namespace)?.by_name.get(name)?.entry.clone())
+    }
+
+    pub fn is_unreadable(&self, namespace: &str, name: &str) -> bool {
+        let unreadable = &self.content.read().unreadable;
+        !unreadable.is_empty() && unreadable.contains_key(&(namespace.to_owned(), name.to_owned()))
+    }
+
+    /// One sentence for each object that cannot be read.
+    pub fn panics(&self) -> Vec<String> {
+        self.content.read().unreadable.keys().map(|(namespace, name)| self.describe_panic(namespace, name)).collect()
+    }
+
+    pub fn describe_panic(&self, namespace: &str, name: &str) -> String {
+        format!("reading {} panicked", self.watch.source.resource.describe(namespace, name))
+    }
+
+    pub fn list(&self, namespace: &str, index: Option<&str>) -> Vec<CachedObject> {
+        let content = self.content.read();
+        let Some(in_namespace) = content.namespaces.get(namespace) else { return Vec::new() };
+        let entry = |stored: &Stored| stored.entry.clone();
+        match index {
+            None => in_namespace.by_name.values().map(entry).collect(),
+            Some(key) => in_namespace
+                .by_index
+                .get(key)
+                .into_iter()
+                .flatten()
+                .filter_map(|name| in_namespace.by_name.get(name))
+                .map(entry)
+                .collect(),
+        }
+    }
+
+    pub fn replay(&self) -> Vec<Change> {
+        let content = self.content.read();
+        let objects = content
+            .namespaces
+            .iter()
+            .flat_map(|(namespace, in_namespace)| in_namespace.by_name.iter().map(move |stored| (namespace, stored)));
+        objects
+            .map(|(namespace, (name, stored))| self.change(namespace, name, None, Some(stored.entry.clone())))
+            .collect()
+    }
+
+    pub fn begin_listing(&self) {
+        let mut content = self.content.write();
+        (content.listing, content.is_listing) = (content.listing.wrapping_add(1), true);
+    }
+
+    /// Drops what the listing did not bring; after a failure, that is everything.
+    pub fn end_listing(&self, state: State) {
+        let mut content = self.content.write();
+        content.is_listing = false;
+        let current = content.listing;
+        let was_brought = |listing: u32| listing == current && state == State::Synced;
+        content.unreadable.retain(|_, listing| was_brought(*listing));
+        let mut gone = Vec::new();
+        for (namespace, in_namespace) in &content.namespaces {
+            gone.extend(
+                in_namespace
+                    .by_name
+                    .iter()
+                    .filter(|(_, stored)| !was_brought(stored.listing))
+                    .map(|(name, _)| (namespace.clone(), name.clone())),
+            );
+        }
+        drop(content);
+        self.state.send_replace(state);
+        gone.iter().for_each(|(namespace, name)| self.remove(namespace, name));
+    }
+
+    /// Takes a version that the watch brought.
+    pub fn put(&self, json: Value) {
+        let (namespace, name) = (Object::new(&json).namespace().to_owned(), Object::new(&json).name().to_owned());
+        let Some(parsed) = Parsed::read(self.watch.source, json).transpose() else {
+            return self.remove(&namespace, &name);
+        };
+        let mut content = self.content.write();
+        let (listing, is_listing) = (content.listing, content.is_listing);
+        let held = content.stored(&namespace, &name).map(|stored| {
+            stored.listing = listing;
+            stored.version
+        });
+        let Ok(parsed) = parsed else {
+            tracing::error!("{}; other objects are not affected", self.describe_panic(&namespace, &name));
+            content.unreadable.insert((namespace, name), listing);
+            return;
+        };
+        content.mark_readable(&namespace, &name);
+        // A listing is always believed: after etcd is restored from a backup, versions go down.
+        if held.is_none_or(|held| held != parsed.version && (is_listing || !parsed.version.is_before(held))) {
+            self.write(&mut content, &namespace, &name, parsed, listing);
+        }
+    }
+
+    /// Takes a version that a live read brought, if the watch has an older one of the same object.
+    pub fn advance(&self, namespace: &str, name: &str, parsed: Parsed) {
+        let mut content = self.content.write();
+        let older = content.stored(namespace, name).filter(|stored| stored.version.is_before(parsed.version));
+        if let Some(listing) = older.map(|stored| stored.listing) {
+            self.write(&mut content, namespace, name, parsed, listing);
+        }
+    }
+
+    pub fn remove(&self, namespace: &str, name: &str) {
+        let mut content = self.content.write();
+        content.mark_readable(namespace, name);
+        let Some(in_namespace) = content.namespaces.get_mut(namespace) else { return };
+        let Some(old) = in_namespace.take(name) else { return };
+        if in_namespace.by_name.is_empty() {
+            content.namespaces.remove(namespace);
+        }
+        self.changes.send(self.change(namespace, name, Some(old), None)).ok();
+    }
+
+    fn write(&self, content: &mut Content, namespace: &str, name: &str, parsed: Parsed, listing: u32) {
+        let Parsed { entry, index, version } = parsed;
+        let in_namespace = content.namespaces.entry(namespace.into()).or_default();
+        let (old, shared_name) = (in_namespace.take(name), Arc::<str>::from(name));
+        for key in index {
+            in_namespace.by_index.entry(key).or_default().insert(shared_name.clone());
+        }
+        in_namespace.by_name.insert(shared_name, Stored { entry: entry.clone(), version, listing });
+        self.changes.send(self.change(namespace, name, old, Some(entry))).ok();
+    }
+
+    fn change(&self, namespace: &str, name: &str, old: Option<CachedObject>, new: Option<CachedObject>) -> Change {
+        Change { source: self.watch.source, namespace: namespace.into(), name: name.into(), old, new }
+    }
+}
+
+impl Content {
+    fn stored(&mut self, namespace: &str, name: &str) -> Option<&mut Stored> {
+        self.namespaces.get_mut(namespace)?.by_name.get_mut(name)
+    }
+
+    fn mark_readable(&mut self, namespace: &str, name: &str) {
+        if !self.unreadable.is_empty() {
+            self.unreadable.remove(&(namespace.to_owned(), name.to_owned()));
+        }
+    }
+}
+
+impl NamespaceIndex {
+    fn take(&mut self, name: &str) -> Option<CachedObject> {
+        let entry = self.by_name.remove(name)?.entry;
+        for key in entry.index() {
+            if self.by_index.get_mut(&key).is_some_and(|names| names.remove(name) && names.is_empty()) {
+                self.by_index.remove(&key);
+            }
+        }
+        Some(entry)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,123 @@
+//! The CEL by which the API server tells whether an object asks for podsmith.
+//!
+//! An error in a condition denies the object, so every field is read as optional.
+
+use std::collections::BTreeSet;
+
+use podsmith_api::keys::{ADOPTED, COPIED, COPIED_DIGESTS, MANAGED, PREFIX, PREVIOUS_VALUES, REQUIRED};
+use podsmith_api::{Place, Trigger};
+use serde_json::Value;
+
+use podsmith_engine::config::{Config, Configured};
+
+/// An update of what a Deployment or CronJob made, or of something on its way out, must never wait for podsmith.
+pub const WORKLOAD_NEEDS_REVIEW: &str = "request.operation == 'CREATE' || (!has(object.metadata.deletionTimestamp) && \
+    !object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && \
+    [r.apiVersion, r.kind, object.kind] in [['apps/v1', 'Deployment', 'ReplicaSet'], ['batch/v1', 'CronJob', 'Job']]))";
+
+/// A pod whose owner may hold intent for it.
+pub const POD_HAS_OWNER: &str = "object.metadata.?ownerReferences.orValue([]).exists(r, \
+    r.?controller.orValue(false) && r.kind in ['ReplicaSet', 'StatefulSet', 'DaemonSet', 'Job'])";
+
+/// The keys and other triggers by which an object asks for one of a set of plugins.
+pub struct Triggers<'a> {
+    /// Keys under `podsmith.dev/` that do not count as asking.
+    other_keys: Vec<&'static str>,
+    triggers: Vec<&'a Trigger>,
+}
+
+impl<'a> Triggers<'a> {
+    /// Asking for a plugin that enforces. A key that no plugin has counts too: it is a slip for one.
+    pub fn of_enforcing(config: &'a Config) -> Self {
+        let (enforcing, others): (Vec<_>, Vec<_>) = config.plugins.iter().partition(|plugin| plugin.enforces());
+        let keys = |plugins: &[&Configured]| -> Vec<_> {
+            plugins.iter().flat_map(|plugin| &plugin.interest.keys).map(|key| key.name).collect()
+        };
+        let mut other_keys = vec![ADOPTED.name, MANAGED.name, COPIED.name, COPIED_DIGESTS.name, PREVIOUS_VALUES.name];
+        other_keys
+            .extend(keys(&others).into_iter().filter(|key| key.starts_with(PREFIX) && !keys(&enforcing).contains(key)));
+        Self { other_keys, triggers: enforcing.iter().flat_map(|plugin| &plugin.interest.triggers).collect() }
+    }
+
+    /// Anything else that deserves a warning: any key at all, or asking for a plugin in audit mode.
+    pub fn of_others(config: &'a Config) -> Self {
+        let auditing = config.plugins.iter().filter(|plugin| plugin.enabled && !plugin.enforces());
+        Self { other_keys: Vec::new(), triggers: auditing.flat_map(|plugin| &plugin.interest.triggers).collect() }
+    }
+
+    pub fn on_pod(&self) -> String {
+        let triggers = self.triggers.iter().map(|trigger| expression(trigger, "object", "object"));
+        [self.has_key("object")].into_iter().chain(triggers).collect::<Vec<_>>().join(" || ")
+    }
+
+    /// The stored workload counts too, so that its marks are kept when an update drops them.
+    pub fn on_workload(&self) -> String {
+        let keys = format!("[w, j, t].exists(m, {})", self.has_key("m"));
+        let signs = [keys]
+            .into_iter()
+            .chain(self.triggers.iter().map(|trigger| expression(trigger, "w", "t")))
+            .collect::<Vec<_>>();
+        format!(
+            "[object, oldObject].exists(w, w != null && [w.?spec.?jobTemplate.orValue(w)].exists(j, \
+             [j.?spec.?template.orValue({{}})].exists(t, {})))",
+            signs.join(" || ")
+        )
+    }
+
+    fn has_key(&self, holder: &str) -> String {
+        let mut test = format!("k.startsWith({})", quoted(PREFIX));
+        if !self.other_keys.is_empty() {
+            test += &format!(" && !(k in {})", Value::from(self.other_keys.clone()));
+        }
+        [Place::Label, Place::Annotation].map(|place| format!("{}.exists(k, {test})", map(holder, place))).join(" || ")
+    }
+}
+
+/// An object that has the label `podsmith.dev/required`, or whose `namespace/name` is one of these and an ordinal.
+pub fn is_required_object(names: &BTreeSet<String>) -> String {
+    /// CEL parses at most 100,000 characters. Past this, every object with an ordinal fails closed.
+    const MAX_LIST: usize = 90_000;
+    let names = Value::from_iter(names.iter().cloned()).to_string();
+    let is_listed = match names.len() {
+        ..=MAX_LIST => format!(" && (request.namespace + '/' + n.substring(0, n.lastIndexOf('-'))) in {names}"),
+        _ => String::new(),
+    };
+    format!(
+        "{} in {} || [string(object.metadata.?name.orValue(''))].exists(n, n.matches('-[0-9]+$'){is_listed})",
+        quoted(REQUIRED.name),
+        map("object", Place::Label)
+    )
+}
+
+/// The same as [`Trigger::holds`].
+fn expression(trigger: &Trigger, object: &str, pod: &str) -> String {
+    match trigger {
+        Trigger::Scheduler(name) => format!("{pod}.?spec.?schedulerName.orValue('') == {}", quoted(name)),
+        Trigger::Volume(driver) => {
+            format!("{pod}.?spec.?volumes.orValue([]).exists(v, v.?csi.?driver.orValue('') == {})", quoted(driver))
+        }
+        Trigger::Key(place, name) if object == pod => format!("{} in {}", quoted(name), map(pod, *place)),
+        Trigger::Key(place, name) => {
+            format!("({0} in {1} || {0} in {2})", quoted(name), map(object, *place), map(pod, *place))
+        }
+        Trigger::Label(name, value) => {
+            format!("{pod}.?metadata.?labels[?{}].orValue('') == {}", quoted(name), quoted(value))
+        }
+        Trigger::All(triggers) if !triggers.is_empty() => {
+            format!(
+                "({})",
+                triggers.iter().map(|trigger| expression(trigger, object, pod)).collect::<Vec<_>>().join(" && ")
+            )
+        }
+        _ => "true".to_owned(),
+    }
+}
+
+fn map(holder: &str, place: Place) -> String {
+    format!("{holder}.?metadata.?{}.orValue({{}})", place.map())
+}
+
+/// A JSON string is also a CEL string, so a name from the config stays text.
+fn quoted(text: &str) -> Value {
+    text.into()
+}
