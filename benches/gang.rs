@@ -11,8 +11,9 @@ use podsmith_testbed::{ControlPlane, Options, Podsmith, eventually_within, name,
 use serde_json::{Value, json};
 
 const GROUP_DEADLINE: Duration = Duration::from_secs(1);
-const PATIENCE: Duration = Duration::from_secs(600);
-/// Reads that do not depend on the size: the owner and the group on a miss, and a look for strays now and then.
+const TIMEOUT: Duration = Duration::from_secs(600);
+/// Reads that do not depend on the size: the owner and the group on a miss, and the periodic check for pods outside
+/// their group.
 const MAX_READS: usize = 25;
 
 fn main() -> ExitCode {
@@ -24,7 +25,7 @@ fn main() -> ExitCode {
     // The first group also waits for podsmith to become the leader.
     let warm_up = cluster.namespace("warm-up");
     warm_up.create(&workload("Deployment", 1));
-    eventually_within(PATIENCE, "the first group exists", || !warm_up.list("PodGroup", "").is_empty());
+    eventually_within(TIMEOUT, "the first group exists", || !warm_up.list("PodGroup", "").is_empty());
 
     println!("{size} pods, {} build", if cfg!(debug_assertions) { "debug" } else { "release" });
     let outcomes = ["Deployment", "StatefulSet", "Job"].map(|kind| measure(&cluster, kind, size));
@@ -40,13 +41,13 @@ fn measure(cluster: &ControlPlane, kind: &str, size: usize) -> bool {
         if let Some(group) = namespace.list("PodGroup", "").pop() {
             break group;
         }
-        assert!(start.elapsed() < PATIENCE, "the {kind} got no group");
+        assert!(start.elapsed() < TIMEOUT, "the {kind} got no group");
         sleep(Duration::from_millis(5));
     };
     let group_after = start.elapsed();
 
     let counter = if kind == "Job" { "active" } else { "replicas" };
-    eventually_within(PATIENCE, "every pod exists", || namespace.get(kind, "gang")["status"][counter] == size);
+    eventually_within(TIMEOUT, "every pod exists", || namespace.get(kind, "gang")["status"][counter] == size);
     let pods_after = start.elapsed();
     let members = namespace.pods(&format!("scheduling.x-k8s.io/pod-group={}", name(&group))).len();
     let is_steady = namespace.get("PodGroup", name(&group))["metadata"]["generation"] == 1;

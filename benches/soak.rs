@@ -2,12 +2,13 @@
 //!
 //! `MINUTES` sets the length. It fails on a wrong answer, or if memory grows.
 
-#[path = "webhook/stage.rs"]
-mod stage;
+#[path = "webhook/setup.rs"]
+mod setup;
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
@@ -21,19 +22,19 @@ const MAX_GROWTH: f64 = 1.1;
 
 fn main() -> ExitCode {
     let minutes = std::env::var("MINUTES").map_or(10, |minutes| minutes.parse().expect("MINUTES is a number"));
-    let cluster = stage::cluster(ControlPlane::builder());
-    let [_, review] = stage::reviews(&cluster);
-    let podsmith = Podsmith::start(stage::PODSMITH, &cluster, stage::options().args(&["--ca-lifetime=3m"]));
-    let configure = |turn: usize| podsmith.set_config(&stage::config().replace(CLASSES[0], CLASSES[turn % 2]));
-    let right_answers = [1, 0].map(|turn| {
-        configure(turn);
-        let is_in_use = |answer: &Value| stage::patch_of(answer).contains(CLASSES[turn]);
+    let cluster = setup::cluster(ControlPlane::builder());
+    let [_, review] = setup::reviews(&cluster);
+    let podsmith = Podsmith::start(setup::PODSMITH, &cluster, setup::options().args(&["--ca-lifetime=3m"]));
+    let configure = |round: usize| podsmith.set_config(&setup::config().replace(CLASSES[0], CLASSES[round % 2]));
+    let expected = [1, 0].map(|round| {
+        configure(round);
+        let is_in_use = |answer: &Value| setup::patch_of(answer).contains(CLASSES[round]);
         eventually("the config is in use", || Some(podsmith.review(&review)).filter(is_in_use))
     });
 
     let (end, api_is_up) = (Instant::now() + Duration::from_mins(minutes), RwLock::new(()));
     let [direct, through_api, wrong] = [(); 3].map(|()| AtomicUsize::new(0));
-    let judge = |count: &AtomicUsize, outcome: Result<(), String>| {
+    let record = |count: &AtomicUsize, outcome: Result<(), String>| {
         count.fetch_add(1, Relaxed);
         if let Err(answer) = outcome
             && wrong.fetch_add(1, Relaxed) < 10
@@ -45,12 +46,12 @@ fn main() -> ExitCode {
     thread::scope(|scope| {
         for protocol in [Protocol::Http1, Protocol::Http2] {
             let (client, url) = (podsmith.client(protocol), format!("{}/mutate", podsmith.url()));
-            let (judge, direct, review, right_answers) = (&judge, &direct, &review, &right_answers);
+            let (record, direct, review, expected) = (&record, &direct, &review, &expected);
             scope.spawn(move || {
                 while Instant::now() < end {
                     let answer = client.post(&url).json(review).send().and_then(|reply| reply.json::<Value>());
-                    let is_right = answer.as_ref().is_ok_and(|answer| right_answers.contains(answer));
-                    judge(direct, if is_right { Ok(()) } else { Err(format!("{answer:?}")) });
+                    let is_expected = answer.as_ref().is_ok_and(|answer| expected.contains(answer));
+                    record(direct, if is_expected { Ok(()) } else { Err(format!("{answer:?}")) });
                     sleep(Duration::from_millis(2));
                 }
             });
@@ -63,8 +64,8 @@ fn main() -> ExitCode {
                 let _up = api_is_up.read();
                 let class =
                     api.try_dry_run(&asking).map(|mut admitted| admitted.object["spec"]["runtimeClassName"].take());
-                let is_right = class.as_ref().is_ok_and(|class| CLASSES.iter().any(|right| class == right));
-                judge(&through_api, if is_right { Ok(()) } else { Err(format!("{class:?}")) });
+                let is_expected = class.as_ref().is_ok_and(|class| CLASSES.iter().any(|right| class == right));
+                record(&through_api, if is_expected { Ok(()) } else { Err(format!("{class:?}")) });
             }
         });
         let half_time = end - Duration::from_mins(minutes) / 2;

@@ -1,4 +1,4 @@
-//! The list of plugins that a config may switch on, with their controllers and commands.
+//! The registry of plugins that a config can enable, with their controllers and commands.
 
 use std::sync::Arc;
 

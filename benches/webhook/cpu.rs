@@ -1,4 +1,4 @@
-//! Server CPU for each request, with the contenders taking turns.
+//! Server CPU time per request. The servers are measured in turn, in each round.
 
 #[path = "../../tests/fluid/crds.rs"]
 mod crds;
@@ -11,7 +11,7 @@ use podsmith_testbed::{
 };
 
 use crate::load::Target;
-use crate::stage::{self, PODSMITH};
+use crate::setup::{self, PODSMITH};
 use crate::table::{Samples, Table};
 use crate::{floor, rounds};
 
@@ -28,13 +28,13 @@ pub fn measure(table: &mut Table) {
 }
 
 fn default_plugins(table: &mut Table, floor: &Target, folder: &Scratch) {
-    let cluster = stage::cluster(ControlPlane::builder().audit());
-    let [plain, all_four] = stage::reviews(&cluster);
-    let podsmith = Podsmith::start(PODSMITH, &cluster, stage::options());
+    let cluster = setup::cluster(ControlPlane::builder().audit());
+    let [plain, all_four] = setup::reviews(&cluster);
+    let podsmith = Podsmith::start(PODSMITH, &cluster, setup::options());
     eventually("podsmith has settled", || !cluster.within("demo").list("PodGroup", "").is_empty());
     table.add("Resident memory, idle", &resident(podsmith.pid(), "VmRSS"), "MiB", "");
-    assert_eq!(stage::patch_of(&podsmith.review(&plain)), "");
-    assert!(stage::patch_of(&podsmith.review(&all_four)).contains("instances,runtime-class,fuse-sidecar,pod-group"));
+    assert_eq!(setup::patch_of(&podsmith.review(&plain)), "");
+    assert!(setup::patch_of(&podsmith.review(&all_four)).contains("instances,runtime-class,fuse-sidecar,pod-group"));
 
     let bodies = [(UNTOUCHED, plain), ("all four plugins", all_four)];
     let bodies = bodies.map(|(title, review)| (title, folder.write(title, review.to_string())));
@@ -42,7 +42,7 @@ fn default_plugins(table: &mut Table, floor: &Target, folder: &Scratch) {
 }
 
 fn fluid(table: &mut Table, floor: &Target, recordings: &Path) {
-    let cluster = stage::cluster(ControlPlane::builder().crd(crds::crds()).audit());
+    let cluster = setup::cluster(ControlPlane::builder().crd(crds::crds()).audit());
     for object in documents(&fs::read_to_string(recordings.join("cluster.yaml")).expect("Fluid's objects")) {
         match object["kind"].as_str() {
             Some("Namespace") => drop(cluster.namespace_named(name(&object))),
@@ -51,12 +51,12 @@ fn fluid(table: &mut Table, floor: &Target, recordings: &Path) {
         }
     }
     let config = "plugins: {fluid: {enabled: true, sidecarMode: legacy}}";
-    let podsmith = Podsmith::start(PODSMITH, &cluster, stage::options().config(config));
+    let podsmith = Podsmith::start(PODSMITH, &cluster, setup::options().config(config));
     let bodies = [("Fluid plain", "plain"), ("Fluid serverful", "serverful"), ("Fluid serverless", "serverless")];
     let bodies = bodies.map(|(title, file)| (title, recordings.join(format!("review-{file}.json"))));
     for (title, file) in &bodies {
         let review: serde_json::Value = serde_json::from_slice(&fs::read(file).expect("a recording")).expect("JSON");
-        assert_ne!(stage::patch_of(&podsmith.review(&review)), "", "{title}");
+        assert_ne!(setup::patch_of(&podsmith.review(&review)), "", "{title}");
         // The controller makes the scripts' ConfigMaps once a pod exists.
         cluster.create(&review["request"]["object"]);
     }
@@ -80,11 +80,11 @@ fn compare(table: &mut Table, floor: &Target, cluster: &ControlPlane, podsmith: 
     for (title, body) in bodies {
         let ours = ours(*title);
         for (protocol, version) in [(Protocol::Http1, "HTTP/1.1"), (Protocol::Http2, "HTTP/2")] {
-            let contenders: Vec<_> = [floor, &ours].into_iter().chain(&peer).collect();
-            let mut samples = vec![Samples::default(); contenders.len()];
+            let targets: Vec<_> = [floor, &ours].into_iter().chain(&peer).collect();
+            let mut samples = vec![Samples::default(); targets.len()];
             for _ in 0..rounds() {
-                for (contender, samples) in contenders.iter().zip(&mut samples) {
-                    samples.0.push(contender.cpu_per_request(protocol, body));
+                for (target, samples) in targets.iter().zip(&mut samples) {
+                    samples.0.push(target.cpu_per_request(protocol, body));
                 }
             }
             let (floor, ours) = (&samples[0], &samples[1]);
@@ -116,6 +116,6 @@ fn peer() -> Option<Target> {
     Some(Target { url, pid: pid.expect("PEER_URL needs PEER_PID, the id of that webhook's process") })
 }
 
-fn resident(pid: u32, figure: &str) -> Samples {
-    memory_mib(pid, figure).expect("a running process").into()
+fn resident(pid: u32, field: &str) -> Samples {
+    memory_mib(pid, field).expect("a running process").into()
 }

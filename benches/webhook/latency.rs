@@ -7,27 +7,27 @@ use podsmith_testbed::{ControlPlane, Podsmith, eventually};
 use serde_json::json;
 
 use crate::rounds;
-use crate::stage::{self, PODSMITH};
+use crate::setup::{self, PODSMITH};
 use crate::table::{Samples, Table};
 
-const PODS_A_ROUND: usize = 200;
-const CONTENDERS: [&str; 3] = ["nothing", "policy", "podsmith"];
+const PODS_PER_ROUND: usize = 200;
+const MUTATORS: [&str; 3] = ["nothing", "policy", "podsmith"];
 
 pub fn measure(table: &mut Table) {
     let builder = ControlPlane::builder()
         .apiserver_flag("--feature-gates=MutatingAdmissionPolicy=true")
         .apiserver_flag("--runtime-config=admissionregistration.k8s.io/v1beta1=true");
-    let cluster = stage::cluster(builder);
+    let cluster = setup::cluster(builder);
     cluster.apply(include_str!("policy.yaml"));
-    let config = format!("{}namespaceSelector: {{matchLabels: {{by: podsmith}}}}\n", stage::config());
-    let _podsmith = Podsmith::start(PODSMITH, &cluster, stage::options().config(config).without_probe());
+    let config = format!("{}namespaceSelector: {{matchLabels: {{by: podsmith}}}}\n", setup::config());
+    let _podsmith = Podsmith::start(PODSMITH, &cluster, setup::options().config(config).without_probe());
 
-    let template = stage::plain_workload("timed")["spec"]["template"].take();
+    let template = setup::plain_workload("timed")["spec"]["template"].take();
     let pod = merged(
         template,
         "{apiVersion: v1, kind: Pod, metadata: {generateName: p-, labels: {podsmith.dev/executor: gpu}}}",
     );
-    let places = CONTENDERS.map(|by| {
+    let namespaces = MUTATORS.map(|by| {
         let namespace = cluster.namespace_with_labels(by, &[("by", by)]);
         // The API server does more for a pod with a class, whoever gave it.
         let pod = merged(pod.clone(), if by == "nothing" { "spec: {runtimeClassName: nvidia}" } else { "{}" });
@@ -35,11 +35,11 @@ pub fn measure(table: &mut Table) {
         (namespace, pod)
     });
 
-    let mut medians = CONTENDERS.map(|_| Samples::default());
+    let mut medians = MUTATORS.map(|_| Samples::default());
     for _ in 0..rounds() {
-        let mut times = CONTENDERS.map(|_| Samples::default());
-        for _ in 0..PODS_A_ROUND {
-            for ((namespace, pod), times) in places.iter().zip(&mut times) {
+        let mut times = MUTATORS.map(|_| Samples::default());
+        for _ in 0..PODS_PER_ROUND {
+            for ((namespace, pod), times) in namespaces.iter().zip(&mut times) {
                 let started = Instant::now();
                 namespace.create(pod);
                 times.0.push(started.elapsed().as_secs_f64() * 1000.0);

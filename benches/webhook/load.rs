@@ -12,16 +12,16 @@ pub struct Target {
 }
 
 impl Target {
-    /// At the path that the API server uses for this entry of the registration.
-    pub fn of(podsmith: &Podsmith, entry: &str) -> Self {
-        Self { url: format!("{}/mutate/{entry}?timeout=10s", podsmith.url()), pid: podsmith.pid() }
+    /// At the path that the API server uses for this webhook of the registration.
+    pub fn of(podsmith: &Podsmith, webhook_id: &str) -> Self {
+        Self { url: format!("{}/mutate/{webhook_id}?timeout=10s", podsmith.url()), pid: podsmith.pid() }
     }
 
     /// Posts the body for a second, 32 at a time, and returns the server's CPU microseconds for each request.
     pub fn cpu_per_request(&self, protocol: Protocol, body: &Path) -> f64 {
-        let shape: &[_] = if protocol == Protocol::Http1 { &["--h1", "-c32"] } else { &["-c1", "-m32"] };
+        let flags: &[_] = if protocol == Protocol::Http1 { &["--h1", "-c32"] } else { &["-c1", "-m32"] };
         let mut h2load = Command::new("h2load");
-        h2load.args(shape).args(["-D1", "-H", "content-type: application/json", "-d"]).arg(body).arg(&self.url);
+        h2load.args(flags).args(["-D1", "-H", "content-type: application/json", "-d"]).arg(body).arg(&self.url);
         let before = self.cpu_nanoseconds();
         let output = h2load.output().expect("h2load is needed; Debian and Ubuntu have it in nghttp2-client");
         let spent = self.cpu_nanoseconds() - before;

@@ -1,7 +1,7 @@
 //! What podsmith costs, beside a floor and any other webhook. docs/performance.md has the method.
 //!
 //! Arguments name the parts to run, by default all. `PEER_URL` and `PEER_PID` add another running webhook, and `ROUNDS`
-//! sets how often each contender is measured.
+//! sets how often each server is measured.
 
 mod cpu;
 mod floor;
@@ -9,7 +9,7 @@ mod latency;
 mod load;
 mod memory;
 mod scale;
-mod stage;
+mod setup;
 mod table;
 mod takeover;
 

@@ -7,12 +7,12 @@ use podsmith_testbed::manifest::{merged, pod};
 use podsmith_testbed::{ControlPlane, Namespace, Podsmith, eventually_within, memory_mib};
 use serde_json::{Value, json};
 
-use crate::stage::{self, PODSMITH};
+use crate::setup::{self, PODSMITH};
 use crate::table::{Samples, Table};
 
 const UNRELATED: usize = 50_000;
 const MANAGED: [usize; 2] = [1_500, 15_000];
-const PATIENCE: Duration = Duration::from_secs(1200);
+const TIMEOUT: Duration = Duration::from_secs(1200);
 
 pub fn measure(table: &mut Table) {
     unrelated(table);
@@ -20,8 +20,8 @@ pub fn measure(table: &mut Table) {
 }
 
 fn unrelated(table: &mut Table) {
-    let cluster = stage::cluster(ControlPlane::builder());
-    let podsmith = Podsmith::start(PODSMITH, &cluster, stage::options());
+    let cluster = setup::cluster(ControlPlane::builder());
+    let podsmith = Podsmith::start(PODSMITH, &cluster, setup::options());
     let empty = after_cold_starts(&podsmith);
     table.add("Peak memory of a start, empty cluster", &empty, "MiB", "");
 
@@ -41,20 +41,20 @@ fn unrelated(table: &mut Table) {
 
 /// The pods are in a gang and have an instance template, so that both plugins which cache pods hold them.
 fn managed(table: &mut Table) {
-    let cluster = stage::cluster(ControlPlane::builder());
-    let podsmith = Podsmith::start(PODSMITH, &cluster, stage::options());
+    let cluster = setup::cluster(ControlPlane::builder());
+    let podsmith = Podsmith::start(PODSMITH, &cluster, setup::options());
     let (namespace, empty) = (cluster.namespace_named("demo"), after_cold_starts(&podsmith).median());
     let (mut sets, mut before) = (0, [(0, empty); 2]);
     for pods in MANAGED {
         while sets * 500 < pods {
             let list = "metadata: {annotations: {podsmith.dev/instances: '[{name: all, replicas: 500, args: [a]}]'}}";
-            let workload = merged(stage::all_four_workload(&format!("set-{sets}")), list);
+            let workload = merged(setup::all_four_workload(&format!("set-{sets}")), list);
             let replica_set = "{kind: ReplicaSet, spec: {replicas: 500, serviceName: null, podManagementPolicy: null}}";
             namespace.create(&merged(workload, replica_set));
             sets += 1;
             // One at a time, or a small machine's API server falls behind.
             let cached = || podsmith.metric("podsmith_cached_objects{kind=\"Pod\"") as usize;
-            eventually_within(PATIENCE, "both plugins have cached its pods", || cached() >= 2 * sets * 500);
+            eventually_within(TIMEOUT, "both plugins have cached its pods", || cached() >= 2 * sets * 500);
         }
         let mut add = |when: &str, before: &mut (usize, f64)| {
             let resident = settled(&podsmith, "VmRSS");
@@ -85,10 +85,10 @@ fn after_cold_starts(podsmith: &Podsmith) -> Samples {
     Samples((0..3).map(start).collect())
 }
 
-fn settled(podsmith: &Podsmith, figure: &str) -> f64 {
-    eventually_within(PATIENCE, "it leads", || podsmith.metric("podsmith_leader") == 1.0);
+fn settled(podsmith: &Podsmith, field: &str) -> f64 {
+    eventually_within(TIMEOUT, "it leads", || podsmith.metric("podsmith_leader") == 1.0);
     thread::sleep(Duration::from_secs(10));
-    memory_mib(podsmith.pid(), figure).expect("a running podsmith")
+    memory_mib(podsmith.pid(), field).expect("a running podsmith")
 }
 
 fn create_all(namespace: &Namespace, count: usize, object: impl Fn(usize) -> Value + Sync) {

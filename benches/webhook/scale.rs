@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::load::Target;
 use crate::rounds;
-use crate::stage::{self, PODSMITH};
+use crate::setup::{self, PODSMITH};
 use crate::table::{Samples, Table};
 
 pub fn measure(table: &mut Table) {
@@ -23,9 +23,9 @@ pub fn measure(table: &mut Table) {
 }
 
 fn large_pods(table: &mut Table, folder: &Scratch) {
-    let cluster = stage::cluster(ControlPlane::builder());
-    let [_, review] = stage::reviews(&cluster);
-    let podsmith = Podsmith::start(PODSMITH, &cluster, stage::options());
+    let cluster = setup::cluster(ControlPlane::builder());
+    let [_, review] = setup::reviews(&cluster);
+    let podsmith = Podsmith::start(PODSMITH, &cluster, setup::options());
     let peak = || memory_mib(podsmith.pid(), "VmHWM").expect("a running podsmith");
     for times in [1, 10, 100] {
         let body = enlarged(&review, times).to_string();
@@ -51,14 +51,14 @@ fn enlarged(review: &Value, times: usize) -> Value {
 /// Just within the limits on maps and on values, and refused, which has the old object checked too.
 fn densest_workload(table: &mut Table, folder: &Scratch) {
     let nested = |wrap: fn(Value) -> Value| (0..100).fold(json!(1), |inner, _| wrap(inner));
-    let mut old = stage::plain_workload("dense");
+    let mut old = setup::plain_workload("dense");
     let new = merged(old.clone(), "metadata: {labels: {podsmith.dev/executor: unknown}}");
     old["spec"]["template"]["spec"]["maps"] = vec![nested(|inner| json!({"a": inner})); 595].into();
     old["spec"]["template"]["spec"]["lists"] = vec![nested(|inner| json!([inner])); 580].into();
     let mut review = merged(creation("demo", &new), "request: {operation: UPDATE}");
     review["request"]["oldObject"] = old;
 
-    let podsmith = Podsmith::alone(PODSMITH, &["--config", &folder.write("config", stage::config()).to_string_lossy()]);
+    let podsmith = Podsmith::alone(PODSMITH, &["--config", &folder.write("config", setup::config()).to_string_lossy()]);
     assert_eq!(podsmith.review(&review)["response"]["allowed"], false);
     let (target, file) = (Target::of(&podsmith, "workloads"), folder.write("dense.json", review.to_string()));
     let samples = Samples((0..rounds()).map(|_| target.cpu_per_request(Protocol::Http1, &file) / 1000.0).collect());
@@ -68,7 +68,7 @@ fn densest_workload(table: &mut Table, folder: &Scratch) {
 
 fn manifests(table: &mut Table, folder: &Scratch, count: usize) {
     let document =
-        |index| format!("---\n{}", podsmith_yaml::to_string(&stage::all_four_workload(&format!("w{index}"))));
+        |index| format!("---\n{}", podsmith_yaml::to_string(&setup::all_four_workload(&format!("w{index}"))));
     let file = folder.write("manifests.yaml", (0..count).map(document).collect::<String>());
     let (mut seconds, mut peak) = (Samples::default(), 0.0);
     for _ in 0..3 {

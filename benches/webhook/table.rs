@@ -9,7 +9,7 @@ impl Samples {
         self.quantile(0.5)
     }
 
-    /// The median of the rounds' own ratios, which a machine that changes speed between rounds does not move.
+    /// The median of the per-round ratios, which stays stable when the machine's speed changes between rounds.
     pub fn times(&self, other: &Self) -> f64 {
         Self(self.0.iter().zip(&other.0).map(|(one, other)| one / other).collect()).median()
     }

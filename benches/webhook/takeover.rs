@@ -5,19 +5,19 @@ use std::time::Instant;
 use podsmith_testbed::manifest::{pod, workload};
 use podsmith_testbed::{ControlPlane, Replicas, eventually};
 
-use crate::stage::{self, PODSMITH};
+use crate::setup::{self, PODSMITH};
 use crate::table::{Samples, Table};
 
 pub fn measure(table: &mut Table) {
-    let cluster = stage::cluster(ControlPlane::builder());
-    let replicas = Replicas::start(PODSMITH, &cluster, 2, stage::options());
+    let cluster = setup::cluster(ControlPlane::builder());
+    let replicas = Replicas::start(PODSMITH, &cluster, 2, setup::options());
     let namespace = cluster.namespace("timed");
     let (mut edits, mut takeovers) = (Samples::default(), Samples::default());
     for round in 0..3 {
         for enabled in [false, true] {
-            let config = stage::config().replace("runtime-class:", &format!("runtime-class:\n    enabled: {enabled}"));
+            let config = setup::config().replace("runtime-class:", &format!("runtime-class:\n    enabled: {enabled}"));
             let asking = pod("asks", "metadata: {labels: {podsmith.dev/executor: gpu}}");
-            // This includes giving podsmith the rights that go with the config.
+            // This includes giving podsmith the permissions that go with the config.
             let started = Instant::now();
             replicas[0].set_config(&config);
             eventually("the edit is in use", || {

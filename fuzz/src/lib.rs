@@ -34,12 +34,12 @@ static TRAINING: LazyLock<Value> = LazyLock::new(|| {
 
 fn review(input: &[u8]) -> bool {
     let Ok(mut review) = Review::parse(input, input.len().is_multiple_of(2)) else { return false };
-    let ((mut object, unread_spec), Ok(old)) = (review.take_object(), review.old_object()) else { return false };
-    if let Some(spec) = unread_spec {
+    let ((mut object, unparsed_spec), Ok(old)) = (review.take_object(), review.old_object()) else { return false };
+    if let Some(spec) = unparsed_spec {
         let Ok(spec) = serde_json::from_str(spec) else { return false };
         object["spec"] = spec;
     }
-    // podsmith's reader is its own, so another has to agree with it.
+    // podsmith has its own JSON reader, so compare it with serde_json.
     if let Ok(whole) = serde_json::from_slice::<Value>(input) {
         assert_eq!(object, trimmed(whole["request"]["object"].clone()));
         assert_eq!(whole["request"]["uid"], *review.uid);

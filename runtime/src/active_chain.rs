@@ -1,4 +1,4 @@
-//! The chain in use: the current config, less the plugins that lack their rights.
+//! The chain in use: the current config, with the plugins that lack RBAC permissions marked as blocked.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use podsmith_control::Client;
+use podsmith_engine::admission::Chain;
+use podsmith_engine::config::Config;
 use tokio::sync::watch;
 
 use crate::cache::Caches;
@@ -13,17 +15,15 @@ use crate::metrics::Metrics;
 use crate::rbac;
 use crate::registration::{Webhook, webhooks};
 use crate::tasks::Tasks;
-use podsmith_engine::admission::Chain;
-use podsmith_engine::config::Config;
 
 const RECHECK_WHILE_BLOCKED: Duration = Duration::from_secs(3);
 const RECHECK: Duration = Duration::from_secs(300);
-/// A config takes effect even if the API server is slow to say what podsmith may do.
+/// A config takes effect even if the API server is slow to answer the permission checks.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(1);
 
 type Blocked = BTreeMap<&'static str, String>;
 
-/// What a request is answered with.
+/// The chain and the webhooks of one config.
 pub struct Routing {
     /// The enabled plugins.
     pub chain: Arc<Chain>,
@@ -34,9 +34,9 @@ pub struct Routing {
 /// The chain of the current config.
 #[derive(Clone)]
 pub struct ActiveChain {
-    /// For requests.
+    /// The current chain and webhooks, for request handlers.
     pub routing: Arc<ArcSwap<Routing>>,
-    /// For tasks that follow it.
+    /// The current chain, for tasks that react when it changes.
     pub chain: watch::Receiver<Arc<Chain>>,
 }
 
@@ -44,10 +44,11 @@ struct Activator {
     cluster: Option<(Client, Caches)>,
     metrics: Arc<Metrics>,
     blocked: Blocked,
-    /// Whether the API server answered the last question about rights.
+    /// Whether the API server answered the last permission check.
     is_checked: bool,
-    /// The last answer. An API server that is starting denies everything, so a plugin is blocked only by two in a row.
-    found_missing: Option<Blocked>,
+    /// The result of the last check. An API server that is starting denies everything, so a plugin is blocked only when
+    /// two checks in a row fail.
+    last_missing: Option<Blocked>,
 }
 
 impl ActiveChain {
@@ -59,7 +60,7 @@ impl ActiveChain {
         tasks: &mut Tasks,
     ) -> Self {
         let mut activator =
-            Activator { cluster, metrics, blocked: Blocked::new(), is_checked: true, found_missing: None };
+            Activator { cluster, metrics, blocked: Blocked::new(), is_checked: true, last_missing: None };
         let mut config = configs.borrow_and_update().clone();
         activator.check_permissions(&config).await;
         let first = activator.activate(&config);
@@ -69,8 +70,9 @@ impl ActiveChain {
         let routing = active.routing.clone();
         tasks.spawn("activating configs", async move {
             loop {
-                let is_settled = activator.is_checked && activator.found_missing.as_ref().is_none_or(Blocked::is_empty);
-                let recheck = if is_settled { RECHECK } else { RECHECK_WHILE_BLOCKED };
+                let has_all_permissions =
+                    activator.is_checked && activator.last_missing.as_ref().is_none_or(Blocked::is_empty);
+                let recheck = if has_all_permissions { RECHECK } else { RECHECK_WHILE_BLOCKED };
                 let edited = tokio::time::timeout(recheck, configs.changed()).await.ok().transpose()?.is_some();
                 if edited {
                     config = configs.borrow_and_update().clone();
@@ -87,14 +89,14 @@ impl ActiveChain {
 }
 
 impl Activator {
-    /// Returns whether anything is different. With no answer, the plugins stay as they were.
+    /// Returns whether the set of blocked plugins changed. If the check gets no answer, it stays as it was.
     async fn check_permissions(&mut self, config: &Config) -> bool {
         let Some((client, _)) = &self.cluster else { return false };
         let missing =
             tokio::time::timeout(CHECK_TIMEOUT, rbac::missing(client, config)).await.ok().and_then(Result::ok);
         self.is_checked = missing.is_some();
         let Some(mut missing) = missing else { return false };
-        if let Some(before) = self.found_missing.replace(missing.clone()) {
+        if let Some(before) = self.last_missing.replace(missing.clone()) {
             missing.retain(|plugin, _| before.contains_key(plugin));
         }
         std::mem::replace(&mut self.blocked, missing) != self.blocked
@@ -106,7 +108,7 @@ impl Activator {
             caches.watch(chain.watches());
         }
         for (plugin, reason) in &self.blocked {
-            tracing::error!(plugin, "the plugin {reason}; objects that ask for it are denied until it has them");
+            tracing::error!(plugin, "the plugin {reason}; objects that ask for it are denied until that is granted");
         }
         let names = |enforcing| {
             chain

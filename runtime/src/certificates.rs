@@ -17,7 +17,7 @@ type Bundle = watch::Receiver<Option<String>>;
 pub struct Certificates {
     /// The user's own certificate and key. Without them, podsmith issues its own.
     pub files: Option<(PathBuf, PathBuf)>,
-    /// The CA of those files, for `caBundle`. Without it, another program has to inject that.
+    /// The CA of those files, for `caBundle`. Without it, another program has to inject `caBundle`.
     pub ca_file: Option<PathBuf>,
     /// Accepts only clients with a certificate from these CAs.
     pub client_ca_file: Option<PathBuf>,

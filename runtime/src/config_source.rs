@@ -8,21 +8,22 @@ use futures::StreamExt;
 use podsmith_api::Object;
 use podsmith_api::resources::CONFIG_MAP;
 use podsmith_control::{ApiError, Client, Event, InvolvedObject};
+use podsmith_engine::config::{Config, ConfigError, Loader};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::metrics::Metrics;
 use crate::watcher;
-use podsmith_engine::config::{Config, ConfigError, Loader};
 
 /// The ConfigMap that users edit.
 pub const CONFIG_MAP_NAME: &str = "podsmith";
-/// Where the leader keeps the last good config, for a replica that starts beside a bad one.
+/// Where the leader stores the last good config, for a replica that starts while the ConfigMap is invalid.
 pub const LAST_GOOD_NAME: &str = "podsmith-last-good";
 const KEY: &str = "config.yaml";
-/// A config from a file is stored for `podsmith status` to read, but no replica starts from it.
+/// The key that says where the stored config came from. One from a file is stored only for `podsmith status` to read,
+/// and no replica starts from it.
 const SOURCE: &str = "source";
-/// Polling the content sees an editor's rename and a mounted volume's symlink swap alike.
+/// Polling the content detects both an editor's rename and a mounted volume's symlink swap.
 const POLL: Duration = Duration::from_millis(250);
 
 /// Publishes each good config.
@@ -39,10 +40,10 @@ impl Reloader {
         loop {
             tokio::time::sleep(POLL).await;
             let content = Some(tokio::fs::read(&file).await.ok());
-            // A file that is being written is empty or cut short, and may still parse. Wait until it holds still.
+            // A half-written file may still parse, so load it only once two polls in a row read the same content.
             if content == seen && content != loaded {
                 let previous = self.current.borrow().clone();
-                self.offer(self.loader.load(Some(&file), Some(&previous))).ok();
+                self.publish(self.loader.load(Some(&file), Some(&previous))).ok();
                 loaded = content.clone();
             }
             seen = content;
@@ -52,18 +53,18 @@ impl Reloader {
     /// Follows the ConfigMap, for ever.
     pub async fn follow_config_map(self, client: Client) {
         let namespace = self.loader.environment().namespace.clone();
-        let mut versions = std::pin::pin!(watcher::one(&client, CONFIG_MAP, &namespace, CONFIG_MAP_NAME));
+        let mut versions = std::pin::pin!(watcher::watch_object(&client, CONFIG_MAP, &namespace, CONFIG_MAP_NAME));
         while let Some(version) = versions.next().await {
             let previous = self.current.borrow().clone();
             let Some(config_map) = version else {
                 if previous.text.is_empty() {
                     self.metrics.config_accepted(false);
                 } else {
-                    self.offer(Err(ConfigError::unreadable(&origin(CONFIG_MAP_NAME), "it does not exist"))).ok();
+                    self.publish(Err(ConfigError::unreadable(&origin(CONFIG_MAP_NAME), "it does not exist"))).ok();
                 }
                 continue;
             };
-            if let Err(error) = self.offer(parse_config_map(&self.loader, &config_map, Some(&previous))) {
+            if let Err(error) = self.publish(parse_config_map(&self.loader, &config_map, Some(&previous))) {
                 let event = Event::warning("BadConfig", format!("The last good config stays in use. {error}"));
                 let (name, uid) = (CONFIG_MAP_NAME.to_owned(), Object::new(&config_map).uid().to_owned());
                 client
@@ -73,7 +74,7 @@ impl Reloader {
         }
     }
 
-    fn offer(&self, candidate: Result<Config, ConfigError>) -> Result<(), ConfigError> {
+    fn publish(&self, candidate: Result<Config, ConfigError>) -> Result<(), ConfigError> {
         let config = candidate.inspect_err(|error| {
             tracing::error!(%error, "bad config; the last good one stays in use");
             self.metrics.config_rejected();
@@ -115,12 +116,12 @@ pub(crate) async fn load_from_cluster(
 }
 
 /// Stores a config as the last good one.
-pub(crate) async fn store_last_good(client: &Client, config: &Config, is_a_file: bool) -> Result<(), ApiError> {
+pub(crate) async fn store_last_good(client: &Client, config: &Config, is_from_file: bool) -> Result<(), ApiError> {
     let config_map = json!({
         "apiVersion": "v1",
         "kind": "ConfigMap",
         "metadata": {"name": LAST_GOOD_NAME, "labels": {"app.kubernetes.io/managed-by": "podsmith"}},
-        "data": {KEY: config.text, SOURCE: if is_a_file { "file" } else { "ConfigMap" }},
+        "data": {KEY: config.text, SOURCE: if is_from_file { "file" } else { "ConfigMap" }},
     });
     client.at(CONFIG_MAP, &config.environment.namespace).apply(LAST_GOOD_NAME, &config_map).await.map(drop)
 }

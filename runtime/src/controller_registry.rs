@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use podsmith_api::{Definition, Plugin};
 use podsmith_control::Controller;
-use podsmith_engine::config::Configured;
+use podsmith_engine::config::ConfiguredPlugin;
 
 type Factory = Arc<dyn Fn(Arc<dyn Plugin>) -> Option<Arc<dyn Controller>> + Send + Sync>;
 
@@ -31,7 +31,7 @@ impl ControllerRegistry {
     }
 
     /// A new controller for a plugin, if it has one.
-    pub fn create(&self, plugin: &Configured) -> Option<Arc<dyn Controller>> {
+    pub fn create(&self, plugin: &ConfiguredPlugin) -> Option<Arc<dyn Controller>> {
         self.0.get(plugin.name)?(plugin.implementation.clone())
     }
 }

@@ -1,10 +1,11 @@
-//! What only the leader does.
+//! Starts and stops the controllers, which run only on the leader.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::bail;
 use podsmith_control::{Caches as _, Client, Context, catch_panic};
+use podsmith_engine::admission::Chain;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
@@ -13,9 +14,8 @@ use crate::cache::Caches;
 use crate::config_source::store_last_good;
 use crate::controller_registry::ControllerRegistry;
 use crate::metrics::Metrics;
-use podsmith_engine::admission::Chain;
 
-/// Runs the controllers while this replica leads, and starts them afresh for each chain.
+/// Runs the controllers while this replica leads, and restarts them whenever the chain changes.
 pub struct Controllers {
     pub client: Client,
     pub registry: ControllerRegistry,
@@ -23,8 +23,8 @@ pub struct Controllers {
     pub chain: watch::Receiver<Arc<Chain>>,
     pub leading: watch::Receiver<bool>,
     pub metrics: Arc<Metrics>,
-    pub config_is_a_file: bool,
-    /// Whether podsmith has an address to register. Without one it leaves the cluster's admission alone.
+    pub config_is_from_file: bool,
+    /// Whether podsmith has an address to register. Without one it writes no admission policy either.
     pub registers: bool,
 }
 
@@ -59,7 +59,7 @@ impl Controllers {
             let Some(controller) = controller else { continue };
             let context = context.clone().observed_by(Arc::new(move |succeeded| metrics.reconciled(name, succeeded)));
             running.spawn(async move {
-                caches.settled().await;
+                caches.wait_for_sync().await;
                 podsmith_control::run(name, controller, context).await;
                 name
             });
@@ -80,13 +80,13 @@ impl Controllers {
         }
         let (caches, releasing) = (self.caches.clone(), release::run(chain.clone(), context));
         running.spawn(async move {
-            caches.settled().await;
+            caches.wait_for_sync().await;
             releasing.await;
             "releasing"
         });
-        let (client, config, is_a_file) = (self.client.clone(), chain.config().clone(), self.config_is_a_file);
+        let (client, config, is_from_file) = (self.client.clone(), chain.config().clone(), self.config_is_from_file);
         running.spawn(async move {
-            while let Err(error) = store_last_good(&client, &config, is_a_file).await {
+            while let Err(error) = store_last_good(&client, &config, is_from_file).await {
                 tracing::warn!(%error, "cannot store the last good config; trying again");
                 tokio::time::sleep(Duration::from_secs(5)).await;
             }

@@ -1,10 +1,11 @@
 //! Whether this replica should be sent requests.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-/// From a passed readiness probe until the API server can be expected to know the endpoint.
+/// How long after the first passed readiness probe the API server can be expected to know the endpoint.
 const ENDPOINT_DELAY: Duration = Duration::from_secs(3);
 
 /// A replica's readiness.
@@ -57,7 +58,7 @@ impl Health {
         reason
     }
 
-    /// Whether the Service can be expected to lead here.
+    /// Whether the Service can be expected to route to this replica.
     pub(crate) fn is_reachable(&self) -> bool {
         self.first_passed_probe.get().is_some_and(|passed| passed.elapsed() >= ENDPOINT_DELAY)
     }

@@ -1,5 +1,5 @@
-//! What a running replica does beside answering reviews: it caches the cluster, follows the config, keeps its
-//! certificate, takes part in the election, and as the leader runs the controllers and writes the registration.
+//! What a replica does besides answering reviews: it caches the cluster, reloads the config, renews its certificate and
+//! takes part in leader election. The leader also runs the controllers and writes the registration.
 //!
 //! [`Replica::start`] starts all of it. The commands that work on a live cluster use single parts.
 

@@ -7,6 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use http::StatusCode;
 use podsmith_api::WorkloadKind;
 use podsmith_certs::ServingCert;
+use podsmith_engine::admission::{Chain, Decision};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -16,7 +17,6 @@ use prometheus_client::registry::{Metric, Registry};
 
 use crate::cache::Caches;
 use crate::health::Health;
-use podsmith_engine::admission::{Chain, Decision};
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 type Histograms<const N: usize> = Family<Labels<N>, Histogram, fn() -> Histogram>;
@@ -62,20 +62,20 @@ impl Metrics {
             handshake_failures: add(r, "tls_handshake_failures", "TLS handshakes that failed", Counter::default()),
             reloads: add(r, "config_reloads", "Edits of the config, by result", Family::default()),
             config_valid: add(r, "config_valid", "0 while the config's last edit is rejected", Gauge::default()),
-            plugins: add(r, "plugin_up", "For each enabled plugin, 0 if it lacks rights", Family::default()),
+            plugins: add(r, "plugin_up", "For each enabled plugin, 0 if it lacks permissions", Family::default()),
             reconciliations: add(r, "reconciliations", "Runs of a controller, by result", Family::default()),
             leader: add(r, "leader", "1 on the replica that runs the controllers", Gauge::default()),
             ready: add(r, "ready", "1 while the replica is ready", Gauge::default()),
             registration_failing: add(
                 r,
                 "registration_failing",
-                "1 while the leader cannot write it",
+                "1 while the leader cannot write the MutatingWebhookConfiguration",
                 Gauge::default(),
             ),
             certificate_expiry: add(
                 r,
                 "certificate_expiry_timestamp_seconds",
-                "When the served one expires",
+                "When the serving certificate expires",
                 Gauge::default(),
             ),
             cached: add(r, "cached_objects", "Objects in the watch caches, by kind", Family::default()),
@@ -96,9 +96,9 @@ impl Metrics {
         let kind = ["Pod"].into_iter().chain(workloads).chain(objects).find(|known| *known == kind).unwrap_or("other");
         let labels = [("kind", kind), ("outcome", decision.outcome().as_str())];
         self.admissions.get_or_create(&labels).observe(elapsed.as_secs_f64());
-        for step in &decision.steps {
-            let labels = [("plugin", step.plugin), ("outcome", step.outcome.as_str())];
-            self.plugin_calls.get_or_create(&labels).observe(step.elapsed.as_secs_f64());
+        for result in &decision.results {
+            let labels = [("plugin", result.plugin), ("outcome", result.outcome.as_str())];
+            self.plugin_calls.get_or_create(&labels).observe(result.elapsed.as_secs_f64());
         }
     }
 
@@ -109,7 +109,7 @@ impl Metrics {
 
     /// Counts a failed TLS handshake, and logs a few.
     pub fn handshake_failed(&self, peer: SocketAddr, error: &std::io::Error) {
-        // A TCP probe, or a connection that the client had no more use for.
+        // A TCP health probe, or a client that closed a spare connection.
         if matches!(error.kind(), std::io::ErrorKind::UnexpectedEof | std::io::ErrorKind::ConnectionReset) {
             return;
         }

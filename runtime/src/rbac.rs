@@ -1,4 +1,4 @@
-//! The rights that a config needs, and which of them podsmith lacks.
+//! The RBAC permissions that a config needs, and which of them podsmith lacks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -7,8 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
 use podsmith_api::{Interest, Reach, Resource};
 use podsmith_control::{ApiError, Client};
-
-use podsmith_engine::config::{Config, Configured};
+use podsmith_engine::config::{Config, ConfiguredPlugin};
 
 /// One verb on one kind.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,21 +26,21 @@ pub struct Permission {
 pub fn permissions(interest: &Interest, writes: bool) -> BTreeSet<Permission> {
     const READS: &[&str] = &["get", "list", "watch"];
     let watches = interest.watches.iter().map(|watch| (&watch.namespace, watch.source.resource, "", READS));
-    let rights =
-        interest.rbac_rules.iter().map(|right| (&right.namespace, right.resource, right.subresource, right.verbs));
+    let rules = interest.rbac_rules.iter().map(|rule| (&rule.namespace, rule.resource, rule.subresource, rule.verbs));
     let mut permissions = BTreeSet::new();
-    for (namespace, resource, subresource, verbs) in watches.chain(rights) {
+    for (namespace, resource, subresource, verbs) in watches.chain(rules) {
         let needed = verbs.iter().filter(|verb| writes || READS.contains(verb));
         permissions.extend(needed.map(|verb| Permission { namespace: namespace.clone(), resource, subresource, verb }));
     }
     permissions
 }
 
-/// For each enabled plugin that cannot run for lack of rights, a phrase that lists them.
+/// For each enabled plugin that lacks permissions, a phrase that lists them.
 ///
-/// Rights in a user's namespace do not count. They go when it is deleted, which must not stop a plugin in the others.
+/// Permissions in a user's namespace are not checked. Deleting that namespace removes them, and that must not stop the
+/// plugin in other namespaces.
 pub async fn missing(client: &Client, config: &Config) -> Result<BTreeMap<&'static str, String>, ApiError> {
-    let needs = |plugin: &Configured| {
+    let needs = |plugin: &ConfiguredPlugin| {
         let mut needed = permissions(&plugin.interest, plugin.enforces());
         // Without the core's caches it would miss the pods whose owners ask for it.
         if plugin.interest.keys.iter().any(|key| key.reach == Reach::Owner) {
@@ -63,7 +62,7 @@ pub async fn missing(client: &Client, config: &Config) -> Result<BTreeMap<&'stat
     Ok(lacking.collect())
 }
 
-/// The permission, if it is denied.
+/// Sends a SelfSubjectAccessReview, and returns the permission if it is denied.
 async fn review(client: Client, permission: Permission) -> Result<Option<Permission>, ApiError> {
     let attributes = ResourceAttributes {
         namespace: permission.namespace.clone(),
@@ -74,8 +73,8 @@ async fn review(client: Client, permission: Permission) -> Result<Option<Permiss
         ..ResourceAttributes::default()
     };
     let spec = SelfSubjectAccessReviewSpec { resource_attributes: Some(attributes), non_resource_attributes: None };
-    let answer = client.typed("").create(&SelfSubjectAccessReview { spec, ..Default::default() }).await?;
-    Ok(answer.status.is_none_or(|status| !status.allowed).then_some(permission))
+    let response = client.typed("").create(&SelfSubjectAccessReview { spec, ..Default::default() }).await?;
+    Ok(response.status.is_none_or(|status| !status.allowed).then_some(permission))
 }
 
 /// `create pods/eviction`, `list configmaps in shop`

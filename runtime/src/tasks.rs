@@ -1,4 +1,4 @@
-//! Background tasks. Each is meant to run for ever, so one that ends takes the process with it.
+//! Background tasks. Each is meant to run for ever, so the process exits if one ends.
 
 use std::collections::HashMap;
 

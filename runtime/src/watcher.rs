@@ -1,4 +1,4 @@
-//! Watches of raw JSON, which outlast any failure of the API server.
+//! Watches that yield raw JSON, and retry after any failure of the API server.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -15,22 +15,22 @@ use serde_json::{Map, Value};
 use tokio::sync::Notify;
 
 /// Small enough that a page of large objects does not show in the process's memory.
-const PAGE: u32 = 100;
+const PAGE_SIZE: u32 = 100;
 const RETRY: Backoff = Backoff { first: Duration::from_millis(100), max: Duration::from_secs(3) };
-/// An API server that is starting refuses what it allows a moment later, and may not know its CRDs yet. So a watch that
-/// has worked believes a refusal only once it has stood for this long.
+/// An API server that is starting may answer 403 or 404 until it has loaded its roles and CRDs. So a watch that has
+/// worked before reports those only once they have lasted this long.
 const REFUSAL_GRACE: Duration = Duration::from_secs(20);
 
 /// What a watch reports.
 pub enum Event {
-    /// A full listing begins. What it does not bring is gone.
-    Listing,
-    /// The listing is complete.
-    Listed,
-    /// An object exists like this.
-    Present(Value),
-    /// An object is gone, or no longer matches.
-    Gone(Value),
+    /// A full list begins. Objects that it does not include have been deleted.
+    ListStarted,
+    /// The list is complete.
+    ListDone,
+    /// An object was listed, added or changed.
+    Applied(Value),
+    /// An object was deleted, or no longer matches the selector.
+    Deleted(Value),
     /// The kind is not served. The watch keeps trying.
     NotServed,
     /// The watch is not allowed. It keeps trying.
@@ -48,8 +48,12 @@ pub struct Scope {
 }
 
 /// Watches for ever. `retry_now` cuts short the wait after a failure.
-pub fn many(client: &Client, scope: Scope, retry_now: Arc<Notify>) -> impl Stream<Item = Event> + Send + use<> {
-    let state = State {
+pub fn watch_objects(
+    client: &Client,
+    scope: Scope,
+    retry_now: Arc<Notify>,
+) -> impl Stream<Item = Event> + Send + use<> {
+    let state = WatchState {
         client: client.clone(),
         scope,
         retry_now,
@@ -63,7 +67,7 @@ pub fn many(client: &Client, scope: Scope, retry_now: Arc<Notify>) -> impl Strea
 }
 
 /// Each version of one object, or `None` while there is none.
-pub fn one(
+pub fn watch_object(
     client: &Client,
     resource: Resource,
     namespace: &str,
@@ -72,29 +76,29 @@ pub fn one(
     let scope =
         Scope { resource, namespace: namespace.into(), labels: String::new(), fields: format!("metadata.name={name}") };
     let mut present = false;
-    many(client, scope, Arc::default()).filter_map(move |event| {
-        let was_present = std::mem::replace(&mut present, matches!(event, Event::Present(_)));
+    watch_objects(client, scope, Arc::default()).filter_map(move |event| {
+        let was_present = std::mem::replace(&mut present, matches!(event, Event::Applied(_)));
         std::future::ready(match event {
-            Event::Present(object) => Some(Some(object)),
-            Event::Gone(_) => Some(None),
-            Event::Listed if !was_present => Some(None),
+            Event::Applied(object) => Some(Some(object)),
+            Event::Deleted(_) => Some(None),
+            Event::ListDone if !was_present => Some(None),
             _ => None,
         })
     })
 }
 
-struct State {
+struct WatchState {
     client: Client,
     scope: Scope,
     retry_now: Arc<Notify>,
-    events: Option<BoxStream<'static, watcher::Result<watcher::Event<Raw>>>>,
+    events: Option<BoxStream<'static, watcher::Result<watcher::Event<RawObject>>>>,
     delay: Option<Duration>,
     failures: u32,
     has_listed: bool,
     refused_since: Option<Instant>,
 }
 
-impl State {
+impl WatchState {
     async fn next(&mut self) -> Event {
         loop {
             if let Some(delay) = self.delay.take() {
@@ -102,13 +106,13 @@ impl State {
             }
             let events = self.events.get_or_insert_with(|| start(&self.client, &self.scope));
             let event = match events.next().await {
-                Some(Ok(watcher::Event::Init)) => return Event::Listing,
-                Some(Ok(watcher::Event::InitDone)) => Some(Event::Listed),
+                Some(Ok(watcher::Event::Init)) => return Event::ListStarted,
+                Some(Ok(watcher::Event::InitDone)) => Some(Event::ListDone),
                 Some(Ok(watcher::Event::Apply(raw) | watcher::Event::InitApply(raw))) => {
-                    raw.parse(self.scope.resource).map(Event::Present)
+                    raw.parse(self.scope.resource).map(Event::Applied)
                 }
-                Some(Ok(watcher::Event::Delete(raw))) => raw.parse(self.scope.resource).map(Event::Gone),
-                Some(Err(error)) => match self.fail(&error) {
+                Some(Ok(watcher::Event::Delete(raw))) => raw.parse(self.scope.resource).map(Event::Deleted),
+                Some(Err(error)) => match self.handle_error(&error) {
                     Some(event) => return event,
                     None => continue,
                 },
@@ -119,12 +123,12 @@ impl State {
             };
             (self.failures, self.refused_since) = (0, None);
             let Some(event) = event else { continue };
-            self.has_listed |= matches!(event, Event::Listed);
+            self.has_listed |= matches!(event, Event::ListDone);
             return event;
         }
     }
 
-    fn fail(&mut self, error: &watcher::Error) -> Option<Event> {
+    fn handle_error(&mut self, error: &watcher::Error) -> Option<Event> {
         use watcher::Error::{InitialListFailed, WatchError, WatchStartFailed};
         let code = match error {
             InitialListFailed(kube::Error::Api(status))
@@ -153,22 +157,22 @@ impl State {
     }
 }
 
-fn start(client: &Client, scope: &Scope) -> BoxStream<'static, watcher::Result<watcher::Event<Raw>>> {
+fn start(client: &Client, scope: &Scope) -> BoxStream<'static, watcher::Result<watcher::Event<RawObject>>> {
     let api = match scope.namespace.as_str() {
         "" => Api::all_with(client.kube().clone(), &scope.resource),
         namespace => Api::namespaced_with(client.kube().clone(), namespace, &scope.resource),
     };
-    watcher(api, watcher::Config::default().labels(&scope.labels).fields(&scope.fields).page_size(PAGE)).boxed()
+    watcher(api, watcher::Config::default().labels(&scope.labels).fields(&scope.fields).page_size(PAGE_SIZE)).boxed()
 }
 
 /// An object as text, with the metadata that the watcher needs. A page of parsed pods would take ten times the memory.
 #[derive(Debug, Clone)]
-struct Raw {
+struct RawObject {
     meta: ObjectMeta,
     text: Vec<u8>,
 }
 
-impl Raw {
+impl RawObject {
     fn parse(self, resource: Resource) -> Option<Value> {
         let skipped = |error: &_| tracing::warn!(%resource, name = self.meta.name, %error, "cannot read an object");
         let mut object: Map<_, _> = serde_json::from_slice(&self.text).inspect_err(skipped).ok()?;
@@ -179,7 +183,7 @@ impl Raw {
     }
 }
 
-impl<'de> Deserialize<'de> for Raw {
+impl<'de> Deserialize<'de> for RawObject {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
         struct Head {
@@ -203,7 +207,7 @@ impl<'de> Deserialize<'de> for Raw {
     }
 }
 
-impl kube::Resource for Raw {
+impl kube::Resource for RawObject {
     type DynamicType = Resource;
     type Scope = kube::core::DynamicResourceScope;
 
@@ -241,10 +245,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_event_gives_its_whole_object_in_either_order_of_its_keys() {
+    fn an_event_is_parsed_whichever_of_its_keys_comes_first() {
         let pod = json!({"metadata": {"name": "é\"", "resourceVersion": "7"}, "spec": {"a": [1, -1.5, null, {}]}});
         for line in [format!(r#"{{"type":"ADDED","object":{pod}}}"#), format!(r#"{{"object":{pod},"type":"ADDED"}}"#)] {
-            let WatchEvent::<Raw>::Added(raw) = serde_json::from_str(&line).unwrap() else { panic!("{line}") };
+            let WatchEvent::<RawObject>::Added(raw) = serde_json::from_str(&line).unwrap() else { panic!("{line}") };
             assert_eq!(raw.meta.resource_version.as_deref(), Some("7"));
             let whole = json!({"apiVersion": "v1", "kind": "Pod", "metadata": pod["metadata"], "spec": pod["spec"]});
             assert_eq!(raw.parse(POD), Some(whole));

@@ -16,7 +16,7 @@ pub const DEFAULT_IMAGE: &str = concat!("podsmith/podsmith:", env!("CARGO_PKG_VE
 
 /// Where podsmith is installed.
 #[derive(Args)]
-pub struct Installation {
+pub struct InstallationArgs {
     /// podsmith's own namespace, in which it never acts
     #[arg(long, value_name = "NS", default_value = DEFAULT_NAMESPACE, value_parser = dns_label)]
     pub namespace: String,
@@ -25,7 +25,7 @@ pub struct Installation {
     image: String,
 }
 
-impl Installation {
+impl InstallationArgs {
     pub fn loader(&self, registry: &Registry) -> Loader {
         registry.loader(Environment::new(&self.namespace, &self.image))
     }
@@ -33,16 +33,16 @@ impl Installation {
 
 /// How the API server reaches podsmith.
 #[derive(Args)]
-pub struct Reachability {
-    /// Register podsmith at this https address, and not through its Service
+pub struct AddressArgs {
+    /// Have the API server call podsmith at this https URL instead of its Service
     #[arg(long, value_name = "URL", value_parser = https_url)]
     pub register_url: Option<http::Uri>,
-    /// The Service in podsmith's namespace whose port 443 leads to it
+    /// The name of podsmith's Service, which the API server calls on port 443
     #[arg(long, value_name = "NAME", default_value = registration::NAME, value_parser = dns_label)]
     service: String,
 }
 
-impl Reachability {
+impl AddressArgs {
     pub fn address(&self, namespace: &str) -> Address {
         let service = || Address::Service { namespace: namespace.to_owned(), name: self.service.clone() };
         self.register_url.clone().map_or_else(service, Address::Url)

@@ -1,16 +1,15 @@
-//! `check`, `schema` and `registration`: what follows from a config.
+//! `podsmith check`, `schema` and `registration`, which need only a config.
 
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{ArgGroup, Args};
-
 use podsmith_runtime::registration::RequiredNames;
 use podsmith_runtime::{policy, registration};
 use serde_json::json;
 
-use super::arguments::{Installation, Reachability};
+use super::arguments::{AddressArgs, InstallationArgs};
 use crate::config::Registry;
 
 #[derive(Args)]
@@ -18,11 +17,11 @@ use crate::config::Registry;
 pub struct Check {
     /// The config file, or - for standard input
     file: Option<PathBuf>,
-    /// The same, as a flag
+    /// The config file, as an alternative to the argument
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     #[command(flatten)]
-    installation: Installation,
+    installation: InstallationArgs,
 }
 
 impl Check {
@@ -53,15 +52,15 @@ pub struct Registration {
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     #[command(flatten)]
-    reachability: Reachability,
+    address_args: AddressArgs,
     #[command(flatten)]
-    installation: Installation,
+    installation: InstallationArgs,
 }
 
 impl Registration {
     pub fn run(self, registry: &Registry) -> anyhow::Result<ExitCode> {
         let config = self.installation.loader(registry).load(self.config.as_deref(), None)?;
-        let address = self.reachability.address(&self.installation.namespace);
+        let address = self.address_args.address(&self.installation.namespace);
         let desired = json!(registration::desired(&config, &RequiredNames::new(), &address));
         write!(stdout(), "{}", podsmith_yaml::to_string(&desired))?;
         if !config.manages_registration {

@@ -1,35 +1,36 @@
 //! What the commands that work on a live cluster share.
 
-use jiff::SignedDuration;
-use podsmith_engine::config::ConfigError;
-use podsmith_runtime::ControllerRegistry;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
 use clap::Args;
+use jiff::SignedDuration;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use podsmith_api::cluster::sources::Namespace;
 use podsmith_api::resources::{CONFIG_MAP, NAMESPACE, POD};
 use podsmith_api::{Cached, Environment};
 use podsmith_control::{Client, Context};
+use podsmith_engine::admission::Chain;
+use podsmith_engine::config::ConfigError;
+use podsmith_runtime::ControllerRegistry;
+use podsmith_runtime::cache::Caches;
+use podsmith_runtime::config_source::{CONFIG_MAP_NAME, LAST_GOOD_NAME, parse_config_map};
+use podsmith_runtime::leader::{Holder, LeaderStatus};
 use serde_json::Value;
 
 use super::arguments::{DEFAULT_IMAGE, DEFAULT_NAMESPACE, dns_label};
 use crate::config::Registry;
-use podsmith_engine::admission::Chain;
-use podsmith_runtime::cache::Caches;
-use podsmith_runtime::config_source::{CONFIG_MAP_NAME, LAST_GOOD_NAME, parse_config_map};
-use podsmith_runtime::leader::{Holder, LeaderStatus};
 
-/// Twice the Lease's duration, which leaves room for this machine's clock to be off.
-pub const MAX_SILENCE: SignedDuration = SignedDuration::from_secs(30);
+/// A leader that has not renewed for this long counts as gone. It is twice the Lease's duration, to allow for clock
+/// skew.
+pub const MAX_LEASE_AGE: SignedDuration = SignedDuration::from_secs(30);
 const SYNC_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Which cluster, by the usual kubeconfig rules.
 #[derive(Args)]
-pub struct Access {
+pub struct ClusterArgs {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -43,34 +44,34 @@ pub struct Access {
 
 /// Which cluster, and where podsmith is in it.
 #[derive(Args)]
-pub struct Connection {
+pub struct ConnectionArgs {
     #[command(flatten)]
-    access: Access,
+    access: ClusterArgs,
     /// The namespace in which podsmith is installed
     #[arg(long, short, value_name = "NS", default_value = DEFAULT_NAMESPACE, value_parser = dns_label)]
     namespace: String,
 }
 
 /// A cluster, with the config that podsmith uses there.
-pub struct Live {
+pub struct LiveCluster {
     pub client: Client,
     pub namespace: String,
     pub chain: Arc<Chain>,
     pub controllers: ControllerRegistry,
     pub leader: Holder,
     /// What is wrong with the ConfigMap, if the config in use is an earlier one.
-    pub bad_edit: Option<ConfigError>,
+    pub config_error: Option<ConfigError>,
 }
 
-impl Connection {
-    pub async fn open(self, registry: &Registry) -> anyhow::Result<Live> {
+impl ConnectionArgs {
+    pub async fn open(self, registry: &Registry) -> anyhow::Result<LiveCluster> {
         self.access.open(self.namespace, registry).await
     }
 }
 
-impl Access {
+impl ClusterArgs {
     /// `namespace` is the one in which podsmith is installed.
-    pub async fn open(self, namespace: String, registry: &Registry) -> anyhow::Result<Live> {
+    pub async fn open(self, namespace: String, registry: &Registry) -> anyhow::Result<LiveCluster> {
         let client = Client::new(self.kube().await.context("cannot tell which cluster to use; give --kubeconfig")?)?;
         let leader = Holder::read(&client, &namespace).await.context("cannot read podsmith's Lease")?;
         let image = match &leader {
@@ -84,19 +85,19 @@ impl Access {
             anyhow::Ok(config_map.map(|config_map| parse_config_map(&loader, &config_map, None)))
         };
         let edited = read(CONFIG_MAP_NAME).await?;
-        let bad_edit = edited.as_ref().and_then(|edited| edited.as_ref().err().cloned());
+        let config_error = edited.as_ref().and_then(|edited| edited.as_ref().err().cloned());
         let stored = read(LAST_GOOD_NAME).await?.and_then(Result::ok);
         let config = match stored.or(edited.and_then(Result::ok)).filter(|_| self.config.is_none()) {
             Some(config) => config,
             None => loader.load(self.config.as_deref(), None)?,
         };
-        Ok(Live {
+        Ok(LiveCluster {
             controllers: registry.controllers(),
             chain: Arc::new(Chain::new(Arc::new(config))),
             client,
             namespace,
             leader,
-            bad_edit,
+            config_error,
         })
     }
 
@@ -110,11 +111,11 @@ impl Access {
     }
 }
 
-impl Live {
+impl LiveCluster {
     /// What the leader reports, if there is one.
     pub fn leader_status(&self) -> Option<&LeaderStatus> {
         match &self.leader {
-            Holder::Replica { status, silent_for, .. } if *silent_for < MAX_SILENCE => Some(status),
+            Holder::Replica { status, since_renewal, .. } if *since_renewal < MAX_LEASE_AGE => Some(status),
             _ => None,
         }
     }
@@ -123,7 +124,9 @@ impl Live {
     pub async fn context(&self) -> anyhow::Result<Context> {
         let (caches, _) = Caches::new(self.client.clone());
         caches.watch(self.chain.watches());
-        tokio::time::timeout(SYNC_TIMEOUT, caches.settled()).await.context("the API server did not finish listing")?;
+        tokio::time::timeout(SYNC_TIMEOUT, caches.wait_for_sync())
+            .await
+            .context("the API server did not finish listing")?;
         Ok(Context::new(self.client.clone(), Arc::new(caches), self.chain.clone()))
     }
 

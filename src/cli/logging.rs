@@ -13,7 +13,7 @@ pub struct Logging {
     /// The log's format
     #[arg(long, env = "PODSMITH_LOG_FORMAT", value_enum, default_value = "text")]
     log_format: Format,
-    /// error, warn, info, or debug for a line on each request
+    /// error, warn, info or debug; debug logs every request
     #[arg(long, env = "PODSMITH_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
     log_level: LevelFilter,
 }

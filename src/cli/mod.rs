@@ -21,6 +21,7 @@ use anstyle::{AnsiColor, Style};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::config::Registry;
+
 pub use arguments::{DEFAULT_IMAGE, DEFAULT_NAMESPACE};
 
 const ERROR: Style = AnsiColor::Red.on_default().bold();
@@ -29,7 +30,7 @@ const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 /// A Kubernetes mutating admission webhook that runs a chain of plugins
 #[derive(Parser)]
 #[command(name = "podsmith", version, max_term_width = 100)]
-#[command(after_help = "Exit status: 0 fine, 1 an object was denied, 2 bad input or usage.")]
+#[command(after_help = "Exit status: 0 success, 1 an object was denied or needs attention, 2 bad input or usage.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -39,17 +40,17 @@ struct Cli {
 enum Command {
     /// Run the webhook server and its controllers
     Serve(Box<serve::Serve>),
-    /// Run the chain over manifests, with no cluster
+    /// Show what podsmith would do to manifests, with no cluster
     Mutate(mutate::Mutate),
     /// Validate a config
     Check(inspect::Check),
     /// Print the config's JSON Schema
     Schema,
-    /// Print the MutatingWebhookConfiguration that a config implies; with registration.managed false, its policy too
+    /// Print the MutatingWebhookConfiguration for a config, and with registration.managed false the admission policy too
     Registration(inspect::Registration),
     /// Check podsmith's health on a live cluster; exits with 1 when something needs attention
     Status(status::Status),
-    /// Bring running pods that missed podsmith, or predate its config, up to date; exits with 1 when some are left
+    /// Update running pods that were created without podsmith or under an older config; exits with 1 if some remain
     Sync(sync::Sync),
     /// List what depends on podsmith, and remove its registration and whatever no running pod needs
     Uninstall(uninstall::Uninstall),
@@ -64,7 +65,7 @@ enum Command {
 pub fn main(registry: Registry) -> ExitCode {
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
     run(&registry).unwrap_or_else(|error| {
-        // The reader of a pipe, such as `head`, has seen enough.
+        // The reader of a pipe, such as `head`, has closed it, which is not an error.
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }

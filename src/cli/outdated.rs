@@ -1,4 +1,5 @@
-//! Finds running pods that would be different if they were made now: they missed podsmith, or predate its config.
+//! Finds running pods that would differ if they were created now, because podsmith did not see them or its config
+//! changed.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -6,17 +7,17 @@ use std::sync::Arc;
 
 use podsmith_api::{Object, Owner, Pod, Refusal, Workload, WorkloadKind};
 use podsmith_control::{Context, Controller, SyncPlan};
+use podsmith_engine::admission::{Admission, Outcome, Request};
 use serde_json::Value;
 
-use super::live::Live;
-use podsmith_engine::admission::{Admission, Outcome, Request};
+use super::live::LiveCluster;
 
 /// What is out of date in one workload, or in one pod that has none.
 #[derive(Default)]
 pub struct Outdated {
     /// `None` for a bare pod, or one of an operator.
     pub workload: Option<Arc<Workload>>,
-    /// The pods that only a replacement brings up to date.
+    /// The pods that have to be replaced to be up to date.
     pub pods: Vec<OutdatedPod>,
     /// The plans of the plugins that update this workload's pods themselves.
     pub plans: Vec<PluginPlan>,
@@ -28,11 +29,11 @@ pub struct OutdatedPod {
     pub differences: Differences,
 }
 
-/// What the chain says of a pod that exists.
+/// What the chain would do to a running pod if it were created now.
 #[derive(Default)]
 pub struct Differences {
     /// The enforcing plugins that would change it.
-    pub lacks: Vec<&'static str>,
+    pub enforced: Vec<&'static str>,
     /// The plugins in audit mode that would change or refuse it.
     pub audited: Vec<&'static str>,
     pub refusal: Option<Refusal>,
@@ -46,29 +47,29 @@ pub struct PluginPlan {
 }
 
 impl Differences {
-    /// Whether a plugin that enforces would treat the pod otherwise today.
+    /// Whether a plugin that enforces would change or refuse the pod now.
     pub fn is_outdated(&self) -> bool {
-        !self.lacks.is_empty() || self.refusal.is_some()
+        !self.enforced.is_empty() || self.refusal.is_some()
     }
 }
 
 impl Outdated {
-    /// The plugins whose plans speak for the workload's pods.
+    /// The plugins that update this workload's pods themselves, and so are skipped when a pod is checked.
     pub fn planners(&self) -> Vec<&'static str> {
         self.plans.iter().map(|plan| plan.plugin).collect()
     }
 }
 
-/// Looks at running pods.
+/// Finds the outdated pods of a cluster.
 pub struct Inspector<'a> {
-    pub live: &'a Live,
+    pub live: &'a LiveCluster,
     pub context: &'a Context,
     /// For previews of what plugins in audit mode would do.
     as_enforced: Context,
 }
 
 impl<'a> Inspector<'a> {
-    pub fn new(live: &'a Live, context: &'a Context) -> Self {
+    pub fn new(live: &'a LiveCluster, context: &'a Context) -> Self {
         Self { live, context, as_enforced: context.clone().with_chain(Arc::new(live.chain.enforcing_all())) }
     }
 
@@ -84,11 +85,11 @@ impl<'a> Inspector<'a> {
             let may_ask = self.context.read(|cluster| Ok(cluster.has_cached_owner(namespace, pod))).await?;
             let mut differences = None;
             if !may_ask {
-                let first_look = self.differences(&json, Vec::new()).await?;
-                if !first_look.is_outdated() && first_look.audited.is_empty() {
+                let first_check = self.differences(&json, Vec::new()).await?;
+                if !first_check.is_outdated() && first_check.audited.is_empty() {
                     continue;
                 }
-                differences = Some(first_look);
+                differences = Some(first_check);
             }
             let owner = read_owner().await?;
             let workload = owner.as_ref().map(updated_workload);
@@ -125,11 +126,12 @@ impl<'a> Inspector<'a> {
 
         let mut differences = Differences { refusal: decision.refusals.first().cloned(), ..Differences::default() };
         for plugin in chain.plugins() {
-            let outcome = decision.steps.iter().find(|step| step.plugin == plugin.name).map(|step| step.outcome);
+            let outcome =
+                decision.results.iter().find(|result| result.plugin == plugin.name).map(|result| result.outcome);
             if matches!(outcome, Some(Outcome::Patched | Outcome::Audited))
                 || outdating.iter().any(|other| other.name == plugin.name)
             {
-                if plugin.enforces() { &mut differences.lacks } else { &mut differences.audited }.push(plugin.name);
+                if plugin.enforces() { &mut differences.enforced } else { &mut differences.audited }.push(plugin.name);
             }
         }
         Ok(differences)
@@ -147,7 +149,7 @@ impl<'a> Inspector<'a> {
     }
 }
 
-/// The workload that a pod is updated with. A CronJob's Jobs have nothing to do with each other.
+/// The workload under which a pod is listed and updated. Each Job of a CronJob counts as a workload of its own.
 fn updated_workload(owner: &Owner) -> &Arc<Workload> {
     if owner.direct().kind() == WorkloadKind::Job { owner.direct() } else { owner.top() }
 }

@@ -1,9 +1,5 @@
 //! `podsmith serve`
 
-use podsmith_engine::config::ConfigError;
-use podsmith_engine::manifest;
-use podsmith_engine::offline::Files;
-use podsmith_runtime::{Certificates, ClusterMode, Options};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -13,9 +9,13 @@ use anyhow::{Context, bail};
 use clap::Args;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use podsmith_certs::Lifetimes;
+use podsmith_engine::config::ConfigError;
+use podsmith_engine::manifest;
+use podsmith_engine::offline::Files;
+use podsmith_runtime::{Certificates, ClusterMode, Options};
 use tokio_util::sync::CancellationToken;
 
-use super::arguments::{Installation, Reachability, duration};
+use super::arguments::{AddressArgs, InstallationArgs, duration};
 use super::logging::Logging;
 use crate::config::Registry;
 use crate::server::{Server, Settings};
@@ -28,25 +28,25 @@ pub struct Serve {
     /// Read the config from this file, and not from the ConfigMap podsmith
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Where the webhook listens, with TLS: IP:PORT, or a port on every address
+    /// Where the webhook listens, with TLS: IP:PORT, or only a port for all addresses
     #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:9443", value_parser = listen_address)]
     listen: SocketAddr,
     /// Where /healthz, /readyz and /metrics are served
     #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8080", value_parser = listen_address)]
     ops_listen: SocketAddr,
-    /// Use this cluster. In a pod, the default is its service account; elsewhere, no cluster at all
+    /// Connect to this cluster. By default, podsmith uses its service account in a pod, and no cluster elsewhere
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// Serve alone, with the objects in these files or folders as the cluster
+    /// Run without a cluster, and let plugins read the objects in these files or folders
     #[arg(long, value_name = "FILE", conflicts_with_all = ["kubeconfig", "register_url"])]
     cluster_file: Vec<PathBuf>,
-    /// How long to keep accepting after SIGTERM [default: 5s]; Ctrl-C does not wait
+    /// How long to keep accepting connections after SIGTERM [default: 5s]; Ctrl-C does not wait
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     shutdown_delay: Option<Duration>,
     #[command(flatten)]
-    reachability: Reachability,
+    address_args: AddressArgs,
     #[command(flatten)]
-    installation: Installation,
+    installation: InstallationArgs,
     #[command(flatten)]
     tls: Tls,
     #[command(flatten)]
@@ -56,13 +56,13 @@ pub struct Serve {
 #[derive(Args)]
 #[command(next_help_heading = "TLS")]
 struct Tls {
-    /// Serve this certificate, reloaded live, and issue none
+    /// Serve this certificate instead of issuing one; the file is reloaded when it changes
     #[arg(long, value_name = "FILE", requires = "tls_key_file")]
     tls_cert_file: Option<PathBuf>,
-    /// That certificate's key
+    /// The key of --tls-cert-file
     #[arg(long, value_name = "FILE", requires = "tls_cert_file")]
     tls_key_file: Option<PathBuf>,
-    /// That certificate's CA, for the registration's caBundle
+    /// The CA of --tls-cert-file, for the registration's caBundle
     #[arg(long, value_name = "FILE", requires = "tls_cert_file")]
     tls_ca_file: Option<PathBuf>,
     /// Accept only clients with a certificate from a CA in this file
@@ -95,9 +95,9 @@ impl Serve {
         };
         let shutdown_delay = self.shutdown_delay.unwrap_or(SHUTDOWN_DELAY);
         let settings = Settings { options, listen: self.listen, ops_listen: self.ops_listen, shutdown_delay };
-        let (stop, hurry) = (CancellationToken::new(), CancellationToken::new());
-        tokio::spawn(follow_signals(stop.clone(), hurry.clone())?);
-        match Server::bind(settings).await?.run(stop, hurry).await {
+        let (stop, skip_delay) = (CancellationToken::new(), CancellationToken::new());
+        tokio::spawn(follow_signals(stop.clone(), skip_delay.clone())?);
+        match Server::bind(settings).await?.run(stop, skip_delay).await {
             Ok(()) => Ok(ExitCode::SUCCESS),
             Err(error) if error.is::<ConfigError>() || error.is::<podsmith_certs::Error>() => Err(error),
             Err(error) => {
@@ -109,8 +109,8 @@ impl Serve {
 
     async fn cluster(&self) -> anyhow::Result<ClusterMode> {
         let in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() && self.cluster_file.is_empty();
-        let address = self.reachability.address(&self.installation.namespace);
-        let has_url = self.reachability.register_url.is_some();
+        let address = self.address_args.address(&self.installation.namespace);
+        let has_url = self.address_args.register_url.is_some();
         let (kube, address) = match &self.kubeconfig {
             Some(file) => (from_kubeconfig(file).await?, has_url.then_some(address)),
             None if in_pod => {
@@ -128,15 +128,15 @@ impl Serve {
 
 impl Tls {
     fn certificates(self) -> Certificates {
-        let usual = Lifetimes::default();
-        let ca = self.ca_lifetime.unwrap_or(usual.ca);
+        let defaults = Lifetimes::default();
+        let ca = self.ca_lifetime.unwrap_or(defaults.ca);
         // All three steps of a rotation have to fit into the last third of the CA's life.
-        let (settle, grace) = (usual.settle.min(ca / 12), usual.grace.min(ca / 12));
+        let (settle, grace) = (defaults.settle.min(ca / 12), defaults.grace.min(ca / 12));
         Certificates {
             files: self.tls_cert_file.zip(self.tls_key_file),
             ca_file: self.tls_ca_file,
             client_ca_file: self.client_ca_file,
-            lifetimes: Lifetimes { ca, leaf: self.cert_lifetime.unwrap_or(usual.leaf).min(ca), settle, grace },
+            lifetimes: Lifetimes { ca, leaf: self.cert_lifetime.unwrap_or(defaults.leaf).min(ca), settle, grace },
         }
     }
 }
@@ -149,14 +149,14 @@ async fn from_kubeconfig(file: &Path) -> anyhow::Result<kube::Config> {
 }
 
 /// SIGTERM stops after the delay. Ctrl-C, or a second signal, stops without it.
-fn follow_signals(stop: CancellationToken, hurry: CancellationToken) -> std::io::Result<impl Future<Output = ()>> {
+fn follow_signals(stop: CancellationToken, skip_delay: CancellationToken) -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     Ok(async move {
         loop {
             tokio::select! {
-                _ = terminate.recv() => if stop.is_cancelled() { hurry.cancel() },
-                _ = interrupt.recv() => hurry.cancel(),
+                _ = terminate.recv() => if stop.is_cancelled() { skip_delay.cancel() },
+                _ = interrupt.recv() => skip_delay.cancel(),
             }
             stop.cancel();
         }

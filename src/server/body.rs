@@ -10,23 +10,24 @@ use http::StatusCode;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, EXPECT};
 use http::request::Parts;
 use http_body_util::BodyExt;
+use podsmith_engine::admission::review::parsed_bytes;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::limiter::EvictingLimiter;
 use super::rejection::Rejection;
-use podsmith_engine::admission::review::parsed_bytes;
 
 /// An object is at most 3 MiB, and an update carries two.
 const MAX_BODY: usize = 8 << 20;
-/// Ten times a usual review. Up to this size, a body is never refused for the sake of others.
-const SMALL: usize = 64 << 10;
-/// What larger bodies may hold between them.
-const LARGE_TOTAL: usize = 64 << 20;
-/// What they may take once parsed. The check of a workload holds up to five such copies. A larger body is handled alone.
-const LARGE_PARSED: u32 = 32 << 20;
+/// Ten times the size of a typical review. A body up to this size does not count against the shared budgets.
+const MAX_SMALL_BODY: usize = 64 << 10;
+/// The budget for the bytes of all larger bodies together.
+const MAX_LARGE_BYTES: usize = 64 << 20;
+/// The budget for those bodies once parsed; checking a workload holds up to five copies. A body that is larger than the
+/// whole budget is handled alone.
+const MAX_LARGE_PARSED_BYTES: u32 = 32 << 20;
 const MAX_ARRIVING: usize = 1024;
 
-pub struct Bodies {
+pub struct BodyReader {
     arriving: Arc<EvictingLimiter>,
     large_bytes: Semaphore,
     large_parsed: Semaphore,
@@ -35,17 +36,17 @@ pub struct Bodies {
 /// A large body's part of a budget, to hold until it is answered.
 pub type BytesPermit<'a> = Option<SemaphorePermit<'a>>;
 
-impl Default for Bodies {
+impl Default for BodyReader {
     fn default() -> Self {
         Self {
             arriving: EvictingLimiter::new(MAX_ARRIVING),
-            large_bytes: Semaphore::new(LARGE_TOTAL),
-            large_parsed: Semaphore::new(LARGE_PARSED as usize),
+            large_bytes: Semaphore::new(MAX_LARGE_BYTES),
+            large_parsed: Semaphore::new(MAX_LARGE_PARSED_BYTES as usize),
         }
     }
 }
 
-impl Bodies {
+impl BodyReader {
     pub async fn read(
         &self,
         head: &Parts,
@@ -62,16 +63,16 @@ impl Bodies {
 
     /// Waits until a large body fits into the memory budget for parsed bodies.
     pub async fn parse_permit(&self, body: &[u8], deadline: Instant) -> Result<BytesPermit<'_>, Rejection> {
-        if body.len() <= SMALL {
+        if body.len() <= MAX_SMALL_BODY {
             return Ok(None);
         }
-        let size = u32::try_from(parsed_bytes(body)).unwrap_or(u32::MAX).min(LARGE_PARSED);
+        let size = u32::try_from(parsed_bytes(body)).unwrap_or(u32::MAX).min(MAX_LARGE_PARSED_BYTES);
         let permit = tokio::time::timeout_at(deadline.into(), self.large_parsed.acquire_many(size)).await;
         let busy = |_| Rejection(StatusCode::TOO_MANY_REQUESTS, "too many large bodies are waiting; try again".into());
         permit.map(Result::ok).map_err(busy)
     }
 
-    /// Only a body that keeps podsmith waiting takes a permit and a timer.
+    /// Takes a permit and a timer only if the body has not fully arrived yet.
     async fn with_deadline<T>(
         &self,
         reading: impl Future<Output = Result<T, Rejection>>,
@@ -85,20 +86,20 @@ impl Bodies {
         tokio::select! {
             biased;
             read = reading => read,
-            () = permit.evicted() => late(format!("the body was the slowest of {MAX_ARRIVING} that were arriving")),
+            () = permit.evicted() => late(format!("{MAX_ARRIVING} bodies were arriving at once, and this one had taken longest")),
             () = tokio::time::sleep_until(deadline.into()) => late("the body did not arrive in time".into()),
         }
     }
 
     async fn collect(&self, head: &Parts, body: &mut Body) -> Result<(Bytes, BytesPermit<'_>), Rejection> {
-        let stated_length = check_headers(head)?;
+        let content_length = check_headers(head)?;
         let (mut bytes, mut bytes_permit) = (BytesMut::new(), None);
         while let Some(frame) = body.frame().await {
-            let broke = |error| Rejection(StatusCode::BAD_REQUEST, format!("the body broke off: {error}"));
+            let broke = |error| Rejection(StatusCode::BAD_REQUEST, format!("cannot read the body: {error}"));
             let Ok(chunk) = frame.map_err(broke)?.into_data() else { continue };
             self.reserve(bytes.len() + chunk.len(), &mut bytes_permit)?;
             // Most reviews come in one piece, which needs no copy.
-            if bytes.is_empty() && stated_length == Some(chunk.len()) {
+            if bytes.is_empty() && content_length == Some(chunk.len()) {
                 return Ok((chunk, bytes_permit));
             }
             bytes.extend_from_slice(&chunk);
@@ -106,15 +107,15 @@ impl Bodies {
         Ok((bytes.freeze(), bytes_permit))
     }
 
-    /// Bytes count as they arrive, so that a stated length alone reserves nothing.
+    /// Counts bytes as they arrive, so that a client cannot use up the budget with a large Content-Length alone.
     fn reserve<'a>(&'a self, length: usize, bytes_permit: &mut BytesPermit<'a>) -> Result<(), Rejection> {
-        if length <= SMALL {
+        if length <= MAX_SMALL_BODY {
             return Ok(());
         }
         let held = bytes_permit.as_ref().map_or(0, SemaphorePermit::num_permits);
         let more = u32::try_from(length - held).ok().filter(|_| length <= MAX_BODY).ok_or_else(too_large)?;
         let mut more = self.large_bytes.try_acquire_many(more).map_err(|_| {
-            let cause = format!("large bodies already take up their {} MiB; try again", LARGE_TOTAL >> 20);
+            let cause = format!("large bodies already take up their {} MiB; try again", MAX_LARGE_BYTES >> 20);
             Rejection(StatusCode::TOO_MANY_REQUESTS, cause)
         })?;
         bytes_permit.take().into_iter().for_each(|held| more.merge(held));
@@ -123,7 +124,7 @@ impl Bodies {
     }
 }
 
-/// Returns the stated length.
+/// Returns the Content-Length.
 fn check_headers(head: &Parts) -> Result<Option<usize>, Rejection> {
     let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
     let media_type = header(CONTENT_TYPE).and_then(|value| value.split(';').next()).unwrap_or_default().trim();
@@ -143,7 +144,7 @@ fn too_large() -> Rejection {
     Rejection(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is too large; the limit is {} MiB", MAX_BODY >> 20))
 }
 
-/// A client that is cut off while it sends sees a broken connection, and not the reason.
+/// Reads and drops the rest of a body. Otherwise the client would see a broken connection, and not the error.
 async fn discard(mut body: Body) {
     let to_the_end = async { while let Some(Ok(_)) = body.frame().await {} };
     tokio::time::timeout(Duration::from_millis(500), to_the_end).await.ok();
@@ -157,12 +158,12 @@ mod tests {
 
     #[tokio::test]
     async fn large_bodies_wait_by_their_parsed_size_and_small_ones_never_wait() {
-        let (bodies, later) = (Bodies::default(), Instant::now() + Duration::from_secs(3600));
+        let (bodies, later) = (BodyReader::default(), Instant::now() + Duration::from_secs(3600));
         let permit = |body: &str| bodies.parse_permit(body.as_bytes(), later).now_or_never().and_then(Result::ok);
         let dense = format!("[{}]", vec![r#"{"a":1}"#; 30_000].join(","));
         let text = format!("{:?}", "a".repeat(dense.len()));
 
-        let first = permit(&dense).expect("a turn");
+        let first = permit(&dense).expect("a permit");
         assert!(permit(&dense).is_none());
         assert!(permit(&text).is_some() && permit("{}").is_some());
         drop(first);

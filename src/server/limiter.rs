@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-/// Grows with each arrival and each use.
+/// A logical clock, which advances with each new permit and each use of one.
 type LastUse = u64;
 
 pub struct EvictingLimiter {
@@ -62,7 +62,7 @@ impl Holders {
 }
 
 impl Permit {
-    /// Notes that its holder is at work.
+    /// Marks the permit as just used.
     pub fn touch(&self) {
         let (mut last_use, mut holders) = (self.last_use.lock(), self.limiter.holders.lock());
         if let Some(evicted) = holders.by_last_use.remove(&last_use) {

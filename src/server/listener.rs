@@ -10,6 +10,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use hyper_util::service::TowerToHyperService;
+use podsmith_runtime::Metrics;
 use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustls::ServerConfig;
@@ -18,14 +19,14 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use super::limiter::{EvictingLimiter, Permit};
-use podsmith_runtime::Metrics;
 
 /// Over HTTP/1.1, an API server opens one for each request in flight, and allows 600 of those by default.
 const MAX_CONNECTIONS: usize = 2048;
 const MAX_STREAMS: u32 = 128;
-const MAX_HEAD: usize = 32 << 10;
+const MAX_HEADER_BYTES: usize = 32 << 10;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
-/// Longer than the 90 s after which the API server closes an idle connection, so that it never reuses a dying one.
+/// Longer than the 90 s after which the API server closes an idle connection, so that it never reuses one that podsmith
+/// is closing.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 /// No admission request lasts longer.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -47,7 +48,7 @@ pub async fn serve(
 ) {
     allow_more_open_files();
     let mut http = Builder::new(TokioExecutor::new());
-    http.http1().max_buf_size(MAX_HEAD).auto_date_header(false);
+    http.http1().max_buf_size(MAX_HEADER_BYTES).auto_date_header(false);
     http.http2().max_concurrent_streams(MAX_STREAMS).auto_date_header(false);
     let connections =
         Arc::new(Connections { tls: tls.into(), http, router: TowerToHyperService::new(router), metrics });

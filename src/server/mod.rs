@@ -21,6 +21,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use routes::ReviewHandler;
+
 pub(crate) use threads::runtime;
 
 /// How to serve.
@@ -31,7 +32,7 @@ pub struct Settings {
     pub listen: SocketAddr,
     /// The address of the probes and metrics.
     pub ops_listen: SocketAddr,
-    /// How long to go on accepting connections once told to stop, while the cluster learns of it.
+    /// How long to keep accepting connections after the signal to stop, while the Service's endpoints are updated.
     pub shutdown_delay: Duration,
 }
 
@@ -65,8 +66,9 @@ impl Server {
         Ok((self.webhook.local_addr()?, self.ops.local_addr()?))
     }
 
-    /// Serves until `stop` is cancelled, then drains; `hurry` cuts the shutdown delay short. A background task that ends is an error.
-    pub async fn run(self, stop: CancellationToken, hurry: CancellationToken) -> anyhow::Result<()> {
+    /// Serves until `stop` is cancelled, then drains. `skip_delay` cuts the shutdown delay short. It fails if a
+    /// background task ends.
+    pub async fn run(self, stop: CancellationToken, skip_delay: CancellationToken) -> anyhow::Result<()> {
         let (listen, ops_listen) = self.addresses()?;
         let Self { mut replica, shutdown_delay, tls, webhook, ops } = self;
         let (health, metrics) = (replica.health.clone(), replica.metrics.clone());
@@ -91,7 +93,7 @@ impl Server {
                     leadership.resign().await;
                 }
             };
-            tokio::join!(resigned, tokio::time::timeout(shutdown_delay, hurry.cancelled()).map(drop));
+            tokio::join!(resigned, tokio::time::timeout(shutdown_delay, skip_delay.cancelled()).map(drop));
             accepting.cancel();
             Ok(())
         };

@@ -10,11 +10,11 @@ use http::header::CONTENT_TYPE;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
+use podsmith_runtime::{Health, Metrics};
 use tokio::net::TcpListener;
 
 use super::limiter::EvictingLimiter;
 use super::listener::accept;
-use podsmith_runtime::{Health, Metrics};
 
 const MAX_CONNECTIONS: usize = 64;
 /// For a whole connection, which carries one request.

@@ -19,7 +19,7 @@ use podsmith_runtime::registration::Webhook;
 use podsmith_runtime::{ActiveChain, ClusterView, Health, Metrics, Routing};
 use serde_json::Value;
 
-use super::body::Bodies;
+use super::body::BodyReader;
 use super::rejection::Rejection;
 use super::waiting::WaitingReviews;
 
@@ -31,7 +31,7 @@ pub struct ReviewHandler {
     view: ClusterView,
     metrics: Arc<Metrics>,
     health: Arc<Health>,
-    bodies: Bodies,
+    bodies: BodyReader,
     waiting: WaitingReviews,
 }
 
@@ -42,8 +42,8 @@ pub fn router(handler: ReviewHandler) -> Router {
 
 async fn handle(State(handler): State<Arc<ReviewHandler>>, request: http::Request<Body>) -> Response {
     let (head, body) = request.into_parts();
-    let mut response = match handler.answer(&head, body).await {
-        Ok(answer) => ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], answer).into_response(),
+    let mut response = match handler.respond(&head, body).await {
+        Ok(json) => ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], json).into_response(),
         Err(Rejection(status, message)) => {
             handler.metrics.rejected(status);
             let allow = (status == StatusCode::METHOD_NOT_ALLOWED).then_some([(ALLOW, "POST")]);
@@ -59,10 +59,10 @@ async fn handle(State(handler): State<Arc<ReviewHandler>>, request: http::Reques
 
 impl ReviewHandler {
     pub fn new(active: ActiveChain, view: ClusterView, metrics: Arc<Metrics>, health: Arc<Health>) -> Self {
-        Self { active, view, metrics, health, bodies: Bodies::default(), waiting: WaitingReviews::default() }
+        Self { active, view, metrics, health, bodies: BodyReader::default(), waiting: WaitingReviews::default() }
     }
 
-    async fn answer(&self, head: &Parts, body: Body) -> Result<Vec<u8>, Rejection> {
+    async fn respond(&self, head: &Parts, body: Body) -> Result<Vec<u8>, Rejection> {
         let started = Instant::now();
         // Answer a little before the API server gives up, so that the user learns why.
         let deadline = started + timeout_of(head).mul_f32(0.9);
@@ -80,9 +80,9 @@ impl ReviewHandler {
             Decision::default()
         };
         log(&review, &decision);
-        let answer = review.answer(&decision);
+        let response = review.response(&decision);
         self.metrics.admitted(&routing.chain, &review.kind.kind, &decision, started.elapsed());
-        Ok(answer)
+        Ok(response)
     }
 
     async fn admit(
@@ -91,7 +91,7 @@ impl ReviewHandler {
         webhook: Option<&Webhook>,
         review: &Review<'_>,
         body: &[u8],
-        ((object, unread_spec), old): ((Value, Option<&str>), Option<Value>),
+        ((object, unparsed_spec), old): ((Value, Option<&str>), Option<Value>),
         deadline: Instant,
     ) -> Decision {
         let stated = [&review.namespace, Object::new(&object).namespace()];
@@ -99,7 +99,7 @@ impl ReviewHandler {
         let api_version = review.kind.api_version();
         let mut request = Request::new(&api_version, &review.kind.kind, &namespace);
         (request.old, request.dry_run) = (old, review.dry_run == Some(true));
-        request.unread_spec = unread_spec;
+        request.unparsed_spec = unparsed_spec;
         (request.defaulted, request.field_manager) =
             (matches!(self.view, ClusterView::Live(_)), review.field_manager());
         request.namespace_matches = webhook.map(|webhook| &webhook.namespaces);
@@ -118,13 +118,14 @@ impl ReviewHandler {
             Ok(Err(_)) => Err(Error::Failed("podsmith panicked; its log has the cause".into())),
             Err(cause) => Err(Error::Failed(format!("podsmith gave up, because {cause}; try again"))),
         };
-        // This is no plugin's error, but a failure to find out whether any applies.
+        // podsmith could not find out whether any plugin applies. On a fail-open webhook that admits the object, just
+        // as a timeout would.
         if let Err(Error::Failed(cause)) = &end
             && webhook.is_some_and(|webhook| !webhook.fails_closed)
         {
             let mut unchanged = Decision::default();
             unchanged.warn("podsmith", format_args!("admitted unchanged: {cause}"));
-            tracing::warn!(uid = &*review.uid, cause, "the object did not ask, so it is admitted unchanged");
+            tracing::warn!(uid = &*review.uid, cause, "the object asks for no plugin, so it is admitted unchanged");
             return unchanged;
         }
         admission.finish(end).1
@@ -134,10 +135,10 @@ impl ReviewHandler {
 /// The webhook that the path names. One from an earlier config is served like plain `/mutate`.
 fn route<'r>(routing: &'r Routing, head: &Parts) -> Result<Option<&'r Webhook>, Rejection> {
     let path = head.uri.path();
-    let is_plugins = || routing.chain.config().plugins.iter().any(|plugin| plugin.interest.routes.contains(&path));
+    let is_plugin_route = || routing.chain.config().plugins.iter().any(|plugin| plugin.interest.routes.contains(&path));
     let webhook = match path.strip_prefix("/mutate/") {
         Some(id) => routing.webhooks.get(id),
-        None if path == "/mutate" || is_plugins() => None,
+        None if path == "/mutate" || is_plugin_route() => None,
         None => return Err(Rejection(StatusCode::NOT_FOUND, "there is nothing here; post reviews to /mutate".into())),
     };
     if head.method != Method::POST {

@@ -11,7 +11,8 @@ pub fn runtime() -> std::io::Result<Runtime> {
     Builder::new_multi_thread().enable_all().on_thread_park(release_memory).build()
 }
 
-/// The allocator gives memory back only in passing, so a server that fell quiet after a listing would keep its peak.
+/// mimalloc returns memory to the system only while allocating, so a server that goes idle after a large list would
+/// stay at its peak.
 fn release_memory() {
     thread_local!(static LAST: Cell<Instant> = Cell::new(Instant::now()));
     if LAST.get().elapsed() >= RELEASE_EVERY {

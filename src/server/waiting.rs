@@ -3,9 +3,8 @@
 use std::task::Poll;
 use std::time::Instant;
 
-use tokio::sync::Semaphore;
-
 use podsmith_engine::admission::review::parsed_bytes;
+use tokio::sync::Semaphore;
 
 /// An API server allows 600 requests at once by default.
 const MAX_REVIEWS: usize = 2048;
@@ -24,7 +23,8 @@ impl Default for WaitingReviews {
 }
 
 impl WaitingReviews {
-    /// Runs the review of `body` to its end, or says why not. Only one that has to wait takes a permit and a timer.
+    /// Runs the review of `body` to its end, or returns why it gave up. Only a review that has to wait takes a permit
+    /// and a timer.
     pub async fn run<T>(
         &self,
         review: impl Future<Output = T>,

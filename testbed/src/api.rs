@@ -1,19 +1,21 @@
 //! The Kubernetes API, by kind name.
 
-use crate::credentials::User;
-use crate::discovery::{Resource, discover};
-use crate::http;
-use crate::object::name;
+use std::collections::HashMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use podsmith_api::json::{items, text};
 use reqwest::blocking::Client;
 use reqwest::header::{CONTENT_TYPE, HeaderValue, WARNING};
 use reqwest::{Certificate, Method, Url};
 use serde_json::{Value, json};
-use std::collections::HashMap;
-use std::fmt;
-use std::path::Path;
-use std::sync::Arc;
+
+use crate::credentials::User;
+use crate::discovery::{Resource, discover};
+use crate::http;
+use crate::object::name;
 
 /// A request that the API server accepted.
 #[derive(Clone, Debug)]
@@ -194,11 +196,11 @@ impl Api {
         if let Some(body) = body {
             request = request.header(CONTENT_TYPE, content_type).body(body.to_string());
         }
-        let unanswered = |error| Refusal { code: None, message: http::describe(&error), warnings: Vec::new() };
-        let response = request.send().map_err(unanswered)?;
+        let no_response = |error| Refusal { code: None, message: http::describe(&error), warnings: Vec::new() };
+        let response = request.send().map_err(no_response)?;
         let status = response.status();
         let warnings = response.headers().get_all(WARNING).iter().map(warning_text).collect();
-        let body = response.text().map_err(unanswered)?;
+        let body = response.text().map_err(no_response)?;
         let object = serde_json::from_str(&body).unwrap_or_else(|_| json!(body));
         if status.is_success() {
             return Ok(Admitted { object, warnings });
@@ -220,11 +222,17 @@ impl Api {
         self.resource(kind).collection_path(namespace.or(self.namespace.as_deref()).or(Some("default")))
     }
 
+    /// Asks the API server, and not the cache of known kinds.
+    pub(crate) fn discover(&self, kind: &str) -> Result<Resource, String> {
+        let get = |path: &str| self.request(Method::GET, path, None).map(|reply| reply.object);
+        discover(kind, |path| get(path).map_err(|refusal| refusal.to_string()))
+    }
+
     fn resource(&self, kind: &str) -> Resource {
         if let Some(known) = self.connection.resources.lock().get(kind) {
             return known.clone();
         }
-        let resource = discover(self, kind).unwrap_or_else(|reason| panic!("{reason}"));
+        let resource = self.discover(kind).unwrap_or_else(|reason| panic!("{reason}"));
         self.connection.resources.lock().insert(kind.into(), resource.clone());
         resource
     }

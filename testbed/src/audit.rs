@@ -1,9 +1,11 @@
 //! The API server's record of the requests that podsmith makes.
 
-use crate::process::Scratch;
+use std::fs;
+
 use podsmith_api::json::text;
 use serde_json::Value;
-use std::fs;
+
+use crate::process::Scratch;
 
 const LOG: &str = "audit.log";
 

@@ -1,14 +1,16 @@
 //! The service broker in `testbed/broker`, which is built on PyPI's `openbrokerapi`.
 
-use crate::http::{self, Protocol};
-use crate::paths::{checkout_dir, printed_by};
-use crate::ports::{free_port, retry_on_collision};
-use crate::process::{Process, Scratch, wait_until_up};
-use reqwest::blocking::Client;
-use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
+
+use reqwest::blocking::Client;
+use serde_json::{Value, json};
+
+use crate::http::{self, Protocol};
+use crate::paths::{checkout_dir, path_from_script};
+use crate::ports::{free_port, retry_on_collision};
+use crate::process::{Process, Scratch, wait_until_up};
 
 /// A service broker on loopback, killed on drop. It takes the user `podsmith` with its password, or that as a token.
 pub struct Broker {
@@ -38,7 +40,7 @@ impl Broker {
     }
 
     fn start_with(folder: impl Fn() -> Scratch, scheme: &str) -> Self {
-        static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| printed_by("scripts/python-env", &[]));
+        static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| path_from_script("scripts/python-env", &[]));
         retry_on_collision(|| {
             let (folder, port) = (folder(), free_port());
             let password = format!("s3cret-{:x}", fastrand::u64(..));
@@ -49,7 +51,7 @@ impl Broker {
                 command.args(["--tls", "tls.crt", "tls.key"]);
             }
             let process = Process::spawn(&mut command, &folder.path().join("broker.log"));
-            let (url, client) = (format!("{scheme}://127.0.0.1:{port}"), http::trusting_client(Protocol::Http1));
+            let (url, client) = (format!("{scheme}://127.0.0.1:{port}"), http::insecure_client(Protocol::Http1));
             let broker = Self { url, password, client, process, _folder: folder };
             wait_until_up("the broker answers", &[&broker.process], || broker.try_state().map(drop)).map(|()| broker)
         })

@@ -1,20 +1,17 @@
 //! The real Helm, and podsmith's chart.
 
-use crate::api::Api;
-use crate::kubectl::Output;
-use crate::object::documents;
-use crate::paths::{checkout_dir, printed_by};
-use crate::podsmith::PODSMITH_NAMESPACE;
-use crate::process::Scratch;
-use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-/// The chart's folder.
-pub fn chart_dir() -> PathBuf {
-    checkout_dir().join("manifests/chart")
-}
+use serde_json::Value;
+
+use crate::api::Api;
+use crate::command::Output;
+use crate::namespace::PODSMITH_NAMESPACE;
+use crate::object::documents;
+use crate::paths::{checkout_dir, path_from_script};
+use crate::process::Scratch;
 
 /// Runs Helm in the checkout, with no cluster and none of the user's settings.
 pub fn helm(args: &[&str], stdin: &str) -> Output {
@@ -22,8 +19,8 @@ pub fn helm(args: &[&str], stdin: &str) -> Output {
     Output::of(command(home.path()).args(args), stdin)
 }
 
-/// The objects that `helm template` gives for these values, or its error. The registry is `registry.example` unless they
-/// have an `image`.
+/// The objects that `helm template` gives for these values, or its error. The registry is `registry.example` unless
+/// they have an `image`.
 pub fn render_chart(values: &Value, flags: &[&str]) -> Result<Vec<Value>, String> {
     let mut template = vec!["template", "podsmith", "manifests/chart", "--values=-", "--kube-version=1.34.0"];
     template.extend(values["image"].is_null().then_some("--set=image.registry=registry.example"));
@@ -40,7 +37,7 @@ impl Api {
 }
 
 fn command(home: &Path) -> Command {
-    static HELM: LazyLock<PathBuf> = LazyLock::new(|| printed_by("scripts/tool", &["helm"]));
+    static HELM: LazyLock<PathBuf> = LazyLock::new(|| path_from_script("scripts/tool", &["helm"]));
     let mut command = Command::new(&*HELM);
     command.env_clear().env("HOME", home).env("HELM_NAMESPACE", PODSMITH_NAMESPACE).current_dir(checkout_dir());
     command

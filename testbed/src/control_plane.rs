@@ -1,20 +1,22 @@
 //! etcd, kube-apiserver and kube-controller-manager on loopback.
 
+use std::net::TcpStream;
+use std::ops::Deref;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use reqwest::Method;
+use rustix::process::Signal;
+
 use crate::api::Api;
 use crate::audit::{self, AuditedRequest};
 use crate::credentials::Credentials;
 use crate::paths::k8s_bin;
 use crate::ports::{free_port, retry_on_collision};
 use crate::process::{Process, Scratch, wait_until_up};
-use crate::rights::Rights;
-use parking_lot::Mutex;
-use reqwest::Method;
-use rustix::process::Signal;
-use std::net::TcpStream;
-use std::ops::Deref;
-use std::path::Path;
-use std::process::Command;
-use std::sync::Arc;
+use crate::rbac::ChartRbac;
 
 const CONTROLLERS: [&str; 16] = [
     "cronjob-controller",
@@ -52,7 +54,7 @@ const APISERVER_FLAGS: [&str; 10] = [
 pub struct ControlPlane {
     admin: Api,
     podsmith: Api,
-    pub(crate) rights: Option<Arc<Rights>>,
+    pub(crate) rbac: Option<Arc<ChartRbac>>,
     // Declared before the folder, so that they stop before it is removed.
     _manager: Process,
     apiserver: Mutex<Process>,
@@ -78,10 +80,10 @@ impl ControlPlane {
         }
     }
 
-    /// Takes rights out of the chart's RBAC, now and for later configs. Each is a verb and a plural, such as
-    /// `("list", "runtimeclasses")` or `("create", "pods/eviction")`. With none, all are given back.
-    pub fn withhold(&self, rights: &[(&str, &str)]) {
-        self.rights.as_ref().expect("the chart's RBAC, which podsmith_groups turns off").withhold(rights);
+    /// Takes permissions out of the chart's RBAC, now and for later configs. Each is a verb and a plural, such as
+    /// `("list", "runtimeclasses")` or `("create", "pods/eviction")`. An empty list gives them all back.
+    pub fn withhold(&self, permissions: &[(&str, &str)]) {
+        self.rbac.as_ref().expect("the chart's RBAC, which podsmith_groups turns off").withhold(permissions);
     }
 
     /// The API as the user `podsmith`. It has the chart's RBAC for the config of the last [`crate::Podsmith`] started.
@@ -110,7 +112,7 @@ impl ControlPlane {
         apiserver.kill();
         meanwhile();
         *apiserver = start_apiserver(&self.folder, &self.apiserver_args);
-        wait_until_up("kube-apiserver is ready again", &[&apiserver], || answers(&self.admin, "/readyz"))
+        wait_until_up("kube-apiserver is ready again", &[&apiserver], || probe(&self.admin, "/readyz"))
             .unwrap_or_else(|reason| panic!("{reason}"));
     }
 
@@ -198,17 +200,17 @@ impl ControlPlaneBuilder {
         })?;
         let apiserver_args = self.apiserver_args(&folder, port, etcd_port);
         let apiserver = start_apiserver(&folder, &apiserver_args);
-        wait_until_up("kube-apiserver is ready", &[&etcd, &apiserver], || answers(&admin, "/readyz"))?;
+        wait_until_up("kube-apiserver is ready", &[&etcd, &apiserver], || probe(&admin, "/readyz"))?;
         for crd in &self.crds {
             admin.install_crd(crd);
         }
         let manager = self.start_controller_manager(&folder, admin.kubeconfig());
         wait_until_up("the default ServiceAccount exists", &[&etcd, &apiserver, &manager], || {
-            answers(&admin, "/api/v1/namespaces/default/serviceaccounts/default")
+            probe(&admin, "/api/v1/namespaces/default/serviceaccounts/default")
         })?;
-        let rights = self.podsmith_groups.is_none().then(|| Arc::new(Rights::new(admin.clone(), podsmith.clone())));
+        let rbac = self.podsmith_groups.is_none().then(|| Arc::new(ChartRbac::new(admin.clone(), podsmith.clone())));
         let apiserver = Mutex::new(apiserver);
-        Ok(ControlPlane { admin, podsmith, rights, _manager: manager, apiserver, _etcd: etcd, folder, apiserver_args })
+        Ok(ControlPlane { admin, podsmith, rbac, _manager: manager, apiserver, _etcd: etcd, folder, apiserver_args })
     }
 
     fn apiserver_args(&self, folder: &Scratch, port: u16, etcd_port: u16) -> Vec<String> {
@@ -233,7 +235,7 @@ impl ControlPlaneBuilder {
     }
 }
 
-fn answers(api: &Api, path: &str) -> Result<(), String> {
+fn probe(api: &Api, path: &str) -> Result<(), String> {
     api.request(Method::GET, path, None).map(drop).map_err(|it| it.to_string())
 }
 
@@ -246,7 +248,7 @@ fn start_etcd(folder: &Scratch, port: u16) -> Process {
     run("etcd", folder, |command| {
         command
             .args(["--data-dir=etcd", "--unsafe-no-fsync"])
-            // A new member sits out one election timeout before it elects itself.
+            // A new etcd member waits for one election timeout before it elects itself, so keep that short.
             .args(["--heartbeat-interval=30", "--election-timeout=150"])
             .args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients])
             .args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers])

@@ -1,10 +1,12 @@
 //! Keys, tokens and kubeconfigs, made anew for each control plane. ECDSA, because RSA keys take long to generate.
 
-use crate::process::Scratch;
+use std::path::PathBuf;
+
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use rcgen::KeyPair;
 use serde_json::json;
-use std::path::PathBuf;
+
+use crate::process::Scratch;
 
 pub(crate) struct Credentials {
     /// The API server's self-signed certificate, as PEM.

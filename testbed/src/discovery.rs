@@ -1,8 +1,6 @@
 //! From a kind's name to its URL.
 
-use crate::api::Api;
 use podsmith_api::json::{items, text};
-use reqwest::Method;
 use serde_json::Value;
 
 #[derive(Clone, Debug)]
@@ -23,10 +21,10 @@ impl Resource {
     }
 }
 
-/// Finds `Kind`, `Kind.group` or `Kind.group/version`. The core group, written `Kind.v1`, wins over the others.
-pub(crate) fn discover(api: &Api, name: &str) -> Result<Resource, String> {
+/// Finds `Kind`, `Kind.group` or `Kind.group/version`. The core group, written `Kind.v1`, wins over the others. `get`
+/// reads a path of the API server.
+pub(crate) fn discover(name: &str, get: impl Fn(&str) -> Result<Value, String>) -> Result<Resource, String> {
     let (kind, qualifier) = name.split_once('.').unwrap_or((name, ""));
-    let get = |path: &str| api.request(Method::GET, path, None).map(|reply| reply.object);
     let find_in = |api_version: &str| {
         let list = get(&root_path(api_version)).ok()?;
         let is_match = |it: &&Value| it["kind"] == kind && !text(&it["name"]).contains('/');
@@ -45,7 +43,7 @@ pub(crate) fn discover(api: &Api, name: &str) -> Result<Resource, String> {
     if let Some(core) = qualifier.is_empty().then(|| find_in("v1")).flatten() {
         return Ok(core);
     }
-    let groups = get("/apis").map_err(|refusal| refusal.to_string())?;
+    let groups = get("/apis")?;
     // A group lists its preferred version first.
     let found: Vec<_> = items(&groups["groups"])
         .iter()

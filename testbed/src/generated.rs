@@ -1,7 +1,8 @@
 //! Files that follow from the code. `make generate` writes them; otherwise drift is a failure.
 
-use crate::paths::checkout_dir;
 use std::{env, fs};
+
+use crate::paths::checkout_dir;
 
 /// Fails unless the checkout's `file` holds `wanted`. With `PODSMITH_GENERATE` set, it writes the file first.
 #[track_caller]

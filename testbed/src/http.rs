@@ -1,8 +1,9 @@
 //! HTTP clients for servers on loopback.
 
-use reqwest::blocking::{Client, ClientBuilder};
 use std::error::Error;
 use std::time::Duration;
+
+use reqwest::blocking::{Client, ClientBuilder};
 
 /// The HTTP version that a client speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,8 +20,8 @@ pub(crate) fn client_builder() -> ClientBuilder {
     Client::builder().no_proxy().timeout(Duration::from_secs(90))
 }
 
-/// A client that accepts any certificate, as podsmith serving alone signs its own.
-pub(crate) fn trusting_client(protocol: Protocol) -> Client {
+/// A client that accepts any certificate, because a podsmith with no cluster signs its own.
+pub(crate) fn insecure_client(protocol: Protocol) -> Client {
     let builder = client_builder().tls_danger_accept_invalid_certs(true);
     let builder = match protocol {
         Protocol::Http1 => builder.http1_only(),

@@ -1,14 +1,16 @@
-//! Playing the kubelet: there are no nodes, so rollouts and Jobs move only when a test writes pods' status.
+//! A fake kubelet. There are no nodes, so rollouts and Jobs advance only when a test writes pods' status.
+
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use podsmith_api::json::{items, text};
+use reqwest::Method;
+use serde_json::{Value, json};
 
 use crate::api::{Admitted, Api, Refusal, accepted};
 use crate::namespace::Namespace;
 use crate::object::{has_condition, is_terminating};
-use podsmith_api::json::{items, text};
-use reqwest::Method;
-use serde_json::{Value, json};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -74,7 +76,7 @@ impl Namespace {
         accepted(patch_status(self, &pod, &patch), format_args!("mark the pod {name} {state:?}"))
     }
 
-    /// Makes every pending pod that `accepts` takes ready. A state set with [`Namespace::mark_pod`] stays.
+    /// Makes each pending pod ready if `accepts` returns true for it. A state set with [`Namespace::mark_pod`] stays.
     pub fn kubelet(&self, mut accepts: impl FnMut(&Value) -> bool + Send + 'static) -> Kubelet {
         self.kubelet_with(move |pod| accepts(pod).then(|| PodState::of(pod).unwrap_or(PodState::Ready)))
     }

@@ -1,7 +1,7 @@
 //! A throwaway Kubernetes control plane, for tests and for trying podsmith.
 //!
 //! Every call blocks, and objects are [`serde_json::Value`]s. A call panics with the reason when it fails; its `try_`
-//! twin returns the refusal. Nothing reads the user's kubeconfig, and no process or folder outlives the program that
+//! variant returns the refusal. Nothing reads the user's kubeconfig, and no process or folder outlives the program that
 //! started it, so the tests of one binary can share a cluster in a `static`, with a namespace each:
 //!
 //! ```no_run
@@ -28,6 +28,7 @@ mod audit;
 mod authority;
 mod broker;
 mod chart;
+mod command;
 mod control_plane;
 mod credentials;
 mod discovery;
@@ -45,25 +46,26 @@ mod podsmith;
 mod ports;
 mod process;
 mod proxy;
+mod rbac;
 mod replicas;
-mod rights;
 mod wait;
 
 pub use api::{Admitted, Api, Refusal};
 pub use audit::AuditedRequest;
 pub use authority::{Authority, Issued};
 pub use broker::Broker;
-pub use chart::{chart_dir, helm, render_chart};
+pub use chart::{helm, render_chart};
+pub use command::Output;
 pub use control_plane::{ControlPlane, ControlPlaneBuilder};
 pub use generated::hold;
 pub use http::Protocol;
-pub use kubectl::{Applied, Output};
+pub use kubectl::Applied;
 pub use kubelet::{Kubelet, PodState};
-pub use namespace::Namespace;
+pub use namespace::{Namespace, PODSMITH_NAMESPACE};
 pub use node::Node;
 pub use object::{documents, name, yaml};
 pub use paths::{checkout_dir, find_shared_dir, k8s_bin, k8s_minor, read, shared_dir};
-pub use podsmith::{Options, PODSMITH_NAMESPACE, Podsmith};
+pub use podsmith::{Options, Podsmith};
 pub use ports::free_port;
 pub use process::{Process, Scratch, memory_mib};
 pub use proxy::Proxy;

@@ -1,10 +1,11 @@
 //! Log files, and showing their ends when a test fails.
 
-use parking_lot::Mutex;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::thread::{self, ThreadId};
 use std::{fs, panic};
+
+use parking_lot::Mutex;
 
 const TAIL_LINES: usize = 40;
 
@@ -33,7 +34,7 @@ pub(crate) fn show_on_panic(log: &Path) {
     SHOWN_ON_PANIC.lock().push((thread::current().id(), log.into()));
 }
 
-/// A test that started servers sees their logs. Any other uses a shared one, and we cannot tell which.
+/// Shows the logs of the servers that this test started. If it started none it uses a shared one, so show them all.
 fn show_tails() {
     let mut logs = SHOWN_ON_PANIC.lock();
     logs.retain(|(_, log)| log.exists());

@@ -1,7 +1,9 @@
 //! The smallest valid objects, so that a test states only what is special about its own.
 
-use crate::object::yaml;
+use podsmith_api::json::text;
 use serde_json::{Value, json};
+
+use crate::object::yaml;
 
 /// `object`, with YAML merged into it as a JSON merge patch.
 #[track_caller]
@@ -42,7 +44,7 @@ pub fn workload(kind: &str, name: &str, patch: &str, template: &str) -> Value {
 
 /// The AdmissionReview that the API server would send to create `object` in `namespace`.
 pub fn creation(namespace: &str, object: &Value) -> Value {
-    let api_version = object["apiVersion"].as_str().unwrap_or_default();
+    let api_version = text(&object["apiVersion"]);
     let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
     json!({
         "apiVersion": "admission.k8s.io/v1",

@@ -1,12 +1,17 @@
 //! A namespace of one test's own.
 
+use std::collections::BTreeMap;
+use std::ops::Deref;
+
+use podsmith_api::json::text;
+use serde_json::{Value, json};
+
 use crate::api::{Api, Refusal, accepted};
 use crate::object::{is_terminating, name};
 use crate::wait::eventually;
-use podsmith_api::json::text;
-use serde_json::{Value, json};
-use std::collections::BTreeMap;
-use std::ops::Deref;
+
+/// The namespace of podsmith's ConfigMap and Secret.
+pub const PODSMITH_NAMESPACE: &str = "podsmith-system";
 
 /// A namespace in which pods can be created. It derefs to an [`Api`] bound to it.
 ///

@@ -1,16 +1,17 @@
 //! The one-node cluster of `testbed/node/with-node`, for a program that runs inside that script.
 
-use crate::api::Api;
-use crate::credentials::User;
-use crate::kubectl::Output;
-use crate::logs;
-use crate::podsmith::PODSMITH_NAMESPACE;
-use crate::ports::free_port;
-use crate::process::Process;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
+
+use crate::api::Api;
+use crate::command::Output;
+use crate::credentials::User;
+use crate::logs;
+use crate::namespace::PODSMITH_NAMESPACE;
+use crate::ports::free_port;
+use crate::process::Process;
 
 /// A cluster in which pods really run. It derefs to the administrator's [`Api`].
 pub struct Node {

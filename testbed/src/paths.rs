@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use crate::kubectl::Output;
+use crate::command::Output;
 
 /// The root of the repository.
 pub fn checkout_dir() -> &'static Path {
@@ -27,14 +27,15 @@ pub fn find_shared_dir() -> Option<PathBuf> {
     Some(checkout_dir().join(named.unwrap_or_else(|| "../shared".into()))).filter(|folder| folder.is_dir())
 }
 
-/// The folder with etcd, kube-apiserver, kube-controller-manager and kubectl, which `scripts/k8s-bin` finds or installs.
+/// The folder with etcd, kube-apiserver, kube-controller-manager and kubectl, which `scripts/k8s-bin` finds or
+/// installs.
 pub fn k8s_bin() -> &'static Path {
-    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| printed_by("scripts/k8s-bin", &[]));
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| path_from_script("scripts/k8s-bin", &[]));
     &FOLDER
 }
 
 /// The path that one of the checkout's scripts prints.
-pub(crate) fn printed_by(script: &str, args: &[&str]) -> PathBuf {
+pub(crate) fn path_from_script(script: &str, args: &[&str]) -> PathBuf {
     let output = Command::new(checkout_dir().join(script)).args(args).stderr(Stdio::inherit()).output();
     let output = output.unwrap_or_else(|error| panic!("run {script}: {error}"));
     assert!(output.status.success(), "{script} {} failed; run it to see why", args.join(" "));

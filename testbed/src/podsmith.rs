@@ -1,21 +1,21 @@
 //! A running `podsmith serve`.
 
-use crate::api::Api;
-use crate::control_plane::ControlPlane;
-use crate::http::{self, Protocol};
-use crate::logs;
-use crate::ports::{free_port, retry_on_collision};
-use crate::process::{Process, Scratch, wait_until_up};
-use crate::rights::Rights;
-use parking_lot::Mutex;
-use reqwest::blocking::{Client, Response};
-use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 
-/// The namespace of podsmith's ConfigMap and Secret.
-pub const PODSMITH_NAMESPACE: &str = "podsmith-system";
+use parking_lot::Mutex;
+use reqwest::blocking::{Client, Response};
+use serde_json::{Value, json};
+
+use crate::api::Api;
+use crate::control_plane::ControlPlane;
+use crate::http::{self, Protocol};
+use crate::logs;
+use crate::namespace::PODSMITH_NAMESPACE;
+use crate::ports::{free_port, retry_on_collision};
+use crate::process::{Process, Scratch, wait_until_up};
+use crate::rbac::ChartRbac;
 
 /// Settings for a [`Podsmith`].
 #[derive(Clone, Debug, Default)]
@@ -74,7 +74,7 @@ pub struct Podsmith {
     ops_client: Client,
 }
 
-/// What stays the same across restarts.
+/// The arguments, ports and folder, which stay the same across restarts.
 struct Launch {
     binary: PathBuf,
     options: Options,
@@ -88,7 +88,7 @@ struct Launch {
 struct Cluster {
     admin: Api,
     kubeconfig: PathBuf,
-    rights: Option<Arc<Rights>>,
+    rbac: Option<Arc<ChartRbac>>,
 }
 
 impl Podsmith {
@@ -117,10 +117,10 @@ impl Podsmith {
         if let Some(config) = &options.config {
             write_config(control_plane, config);
         }
-        let (kubeconfig, rights) = (control_plane.podsmith_kubeconfig().into(), control_plane.rights.clone());
-        let cluster = Cluster { admin: Api::clone(control_plane), kubeconfig, rights };
-        if let Some(rights) = &cluster.rights {
-            rights.follow_start(binary, &options.args);
+        let (kubeconfig, rbac) = (control_plane.podsmith_kubeconfig().into(), control_plane.rbac.clone());
+        let cluster = Cluster { admin: Api::clone(control_plane), kubeconfig, rbac };
+        if let Some(rbac) = &cluster.rbac {
+            rbac.grant_for_start(binary, &options.args);
         }
         retry_on_collision(|| {
             let replicas: Vec<_> = (0..count).map(|_| Self::spawn(binary, Some(cluster.clone()), options)).collect();
@@ -133,15 +133,15 @@ impl Podsmith {
         let (port, ops_port, folder) = (free_port(), free_port(), Scratch::create());
         let launch = Launch { binary: binary.into(), options: options.clone(), cluster, port, ops_port, folder };
         logs::show_on_panic(&launch.log());
-        Self { process: Mutex::new(launch.spawn()), launch, ops_client: http::trusting_client(Protocol::Http1) }
+        Self { process: Mutex::new(launch.spawn()), launch, ops_client: http::insecure_client(Protocol::Http1) }
     }
 
-    /// Creates or replaces the config in the ConfigMap, and podsmith's rights with it. It does not wait for podsmith to
-    /// load it.
+    /// Creates or replaces the config in the ConfigMap, and updates podsmith's RBAC to match. It does not wait for
+    /// podsmith to load the config.
     #[track_caller]
     pub fn set_config(&self, text: &str) {
-        if let Some(rights) = self.launch.cluster.as_ref().and_then(|cluster| cluster.rights.as_ref()) {
-            rights.follow_config(&self.launch.binary, text);
+        if let Some(rbac) = self.launch.cluster.as_ref().and_then(|cluster| cluster.rbac.as_ref()) {
+            rbac.grant_for_config(&self.launch.binary, text);
         }
         write_config(self.admin(), text);
     }
@@ -213,7 +213,7 @@ impl Podsmith {
 
     /// A client with connections of its own, which accepts podsmith's certificate.
     pub fn client(&self, protocol: Protocol) -> Client {
-        http::trusting_client(protocol)
+        http::insecure_client(protocol)
     }
 
     /// Posts a body as `application/json` to a path such as `/mutate`, on a new connection.
@@ -253,7 +253,7 @@ impl Podsmith {
     }
 
     fn admin(&self) -> &Api {
-        &self.launch.cluster.as_ref().expect("this podsmith serves alone, with no cluster").admin
+        &self.launch.cluster.as_ref().expect("this podsmith has no cluster").admin
     }
 
     fn wait_until_serving(&self) -> Result<(), String> {

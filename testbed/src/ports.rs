@@ -1,8 +1,9 @@
 //! Loopback ports for child processes.
 
-use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::net::TcpListener;
+
+use parking_lot::Mutex;
 
 /// A loopback port that is free now, and that this process has not handed out before.
 ///

@@ -3,15 +3,17 @@
 //! `Drop` does not run for a `static`, or after a signal. So each has a watchdog: a shell that blocks on a pipe from
 //! this process, and cleans up when the kernel closes that pipe.
 
-use crate::logs;
-use crate::wait::eventually;
-use parking_lot::Mutex;
-use rustix::process::{Pid, Signal, kill_process};
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
+
+use crate::logs;
+use crate::wait::eventually;
 
 struct Watchdog(Child);
 
@@ -50,7 +52,7 @@ impl Scratch {
         let private = fs::Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().prefix("podsmith-").permissions(private).tempdir();
         let folder = folder.expect("make a temporary folder");
-        // The second pass takes what a process wrote while it was being killed.
+        // The second `rm` removes what a process wrote while it was being killed.
         let remove = r#"[ -d "$1" ] || exit; rm -rf "$1"; sleep 1; rm -rf "$1""#;
         Self { _watchdog: Watchdog::start(remove, folder.path()), folder }
     }
@@ -155,9 +157,10 @@ pub(crate) fn wait_until_up(
     })
 }
 
-/// A figure of a process's memory in MiB, such as `VmRSS` or its peak `VmHWM`. `None` once it has ended. Linux only.
-pub fn memory_mib(pid: u32, figure: &str) -> Option<f64> {
+/// One field of a process's memory use in MiB, such as `VmRSS` or its peak `VmHWM`. `None` once the process has ended.
+/// Linux only.
+pub fn memory_mib(pid: u32, field: &str) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let kib = status.lines().find_map(|line| line.strip_prefix(figure)?.strip_prefix(':')?.strip_suffix("kB"))?;
+    let kib = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.strip_suffix("kB"))?;
     Some(kib.trim().parse::<f64>().ok()? / 1024.0)
 }

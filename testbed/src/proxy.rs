@@ -1,11 +1,11 @@
 //! A loopback TCP proxy that stands in for a Service.
 
-use parking_lot::Mutex;
 use std::collections::HashMap;
-use std::io;
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::Arc;
-use std::thread;
+use std::{io, thread};
+
+use parking_lot::Mutex;
 
 /// Hands each new connection to the next backend port that accepts it. It stops when dropped.
 pub struct Proxy {
@@ -16,7 +16,7 @@ pub struct Proxy {
 #[derive(Default)]
 struct State {
     backends: Vec<u16>,
-    turn: usize,
+    next_backend: usize,
     /// Both ends of each open connection, by serial number.
     open: HashMap<usize, Arc<[TcpStream; 2]>>,
     served: HashMap<u16, usize>,
@@ -87,8 +87,8 @@ impl Drop for Proxy {
 impl State {
     fn connect(&mut self) -> Option<TcpStream> {
         (0..self.backends.len()).find_map(|_| {
-            let port = self.backends[self.turn % self.backends.len()];
-            self.turn += 1;
+            let port = self.backends[self.next_backend % self.backends.len()];
+            self.next_backend += 1;
             let backend = TcpStream::connect(("127.0.0.1", port)).ok()?;
             *self.served.entry(port).or_default() += 1;
             Some(backend)

@@ -1,10 +1,11 @@
 //! Several podsmiths behind one address.
 
+use std::ops::Deref;
+use std::path::Path;
+
 use crate::control_plane::ControlPlane;
 use crate::podsmith::{Options, Podsmith};
 use crate::proxy::Proxy;
-use std::ops::Deref;
-use std::path::Path;
 
 /// Replicas that are all registered at one [`Proxy`]. It derefs to the slice of them.
 ///

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 /// Long enough for an overloaded machine. Only a failing test waits this long.
 const DEADLINE: Duration = Duration::from_secs(120);
-const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
+const MIN_PAUSE: Duration = Duration::from_millis(10);
 const MAX_PAUSE: Duration = Duration::from_millis(200);
 
 /// What a check returns: a `bool`, an `Option`, or a `Result` whose error describes the present state.
@@ -57,7 +57,7 @@ pub fn eventually_within<O: Outcome>(deadline: Duration, what: &str, mut check: 
         match check().into_result() {
             Ok(value) => return value,
             Err(state) if expired => panic!("gave up after {deadline:?} waiting until {what}; last state: {state}"),
-            Err(_) => sleep((start.elapsed() / 4).clamp(SHORTEST_PAUSE, MAX_PAUSE)),
+            Err(_) => sleep((start.elapsed() / 4).clamp(MIN_PAUSE, MAX_PAUSE)),
         }
     }
 }
@@ -78,7 +78,7 @@ pub fn consistently<O: Outcome>(duration: Duration, what: &str, mut check: impl 
     }
 }
 
-/// Waits as long as an emulated node may take on a busy machine, and asks seldom, since that too slows it.
+/// [`eventually`] for the emulated node: it waits seven minutes, and polls less often, because polling slows the node.
 #[track_caller]
 pub fn patiently<O: Outcome>(what: &str, mut check: impl FnMut() -> O) -> O::Value {
     eventually_within(Duration::from_secs(420), what, || {

@@ -1,4 +1,4 @@
-//! Intent reaches a pod template, and podsmith never causes a rollout.
+//! A workload's keys reach its pod template, and podsmith never causes a rollout.
 
 use podsmith_testbed::manifest::{merged, workload};
 use podsmith_testbed::{eventually, name, yaml};
@@ -114,7 +114,7 @@ fn a_job_without_labels_keeps_its_default_ones() {
 }
 
 #[test]
-fn a_cron_job_carries_intent_to_its_jobs_pods() {
+fn a_cron_job_passes_its_keys_to_its_jobs_pods() {
     let namespace = namespace();
     let stored = namespace.create(&workload("CronJob", "nightly", ON_GPU, ""));
     assert_eq!(executor_in_template(&stored["spec"]["jobTemplate"]), "gpu");
@@ -123,7 +123,7 @@ fn a_cron_job_carries_intent_to_its_jobs_pods() {
 }
 
 #[test]
-fn a_daemon_set_carries_intent_to_its_pods() {
+fn a_daemon_set_passes_its_keys_to_its_pods() {
     let namespace = namespace();
     let node = json!({"name": namespace.name(), "labels": {"for": namespace.name()}});
     let node = namespace.create(&json!({"apiVersion": "v1", "kind": "Node", "metadata": node}));

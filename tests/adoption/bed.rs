@@ -37,7 +37,7 @@ pub fn shared() -> &'static ControlPlane {
     &SHARED.0
 }
 
-/// One with Volcano's CRDs, two RuntimeClasses, and the storage class `standard`, whose claims can grow.
+/// A cluster with Volcano's CRDs, two RuntimeClasses, and the storage class `standard`, whose claims can grow.
 pub fn new_cluster() -> ControlPlane {
     let cluster = ControlPlane::builder().crd(read("tests/pod_group/volcano-crds.yaml")).start();
     for class in ["gvisor", "kata"] {
@@ -76,7 +76,7 @@ pub fn adopt(namespace: &Namespace) {
     });
 }
 
-/// A workload with this many replicas, and a list unless that is empty.
+/// A workload with this many replicas, and an instance list unless that is empty.
 pub fn replicated(kind: &str, name: &str, replicas: u32, list: &str, patch: &str, template: &str) -> Value {
     let mut workload = workload(kind, name, patch, template);
     workload["spec"]["replicas"] = replicas.into();
@@ -117,8 +117,8 @@ pub fn size_of(namespace: &Namespace, claim: &str) -> Value {
     namespace.get(CLAIM, claim)["spec"]["resources"]["requests"]["storage"].take()
 }
 
-pub fn budget(app: &str, most_unavailable: u32) -> Value {
-    let spec = json!({"selector": {"matchLabels": {"app": app}}, "maxUnavailable": most_unavailable});
+pub fn budget(app: &str, max_unavailable: u32) -> Value {
+    let spec = json!({"selector": {"matchLabels": {"app": app}}, "maxUnavailable": max_unavailable});
     json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": app}, "spec": spec})
 }
 
@@ -183,16 +183,16 @@ pub fn command(api: &Api, args: &[&str]) -> Output {
 
 /// The `problems` or the `notes` of `podsmith status -o json`, whose exit status has to agree with them.
 #[track_caller]
-pub fn findings(api: &Api, sort: &str) -> Vec<String> {
+pub fn findings(api: &Api, category: &str) -> Vec<String> {
     let output = command(api, &["status", "-o", "json"]);
     let report: Value = serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{}", output.stderr));
-    let all = |sort: &str| -> Vec<String> {
-        let texts = items(&report["sections"]).iter().flat_map(|section| items(&section[sort]));
+    let all = |category: &str| -> Vec<String> {
+        let texts = items(&report["sections"]).iter().flat_map(|section| items(&section[category]));
         texts.map(|text| text.as_str().expect("text").to_owned()).collect()
     };
     let is_ok = all("problems").is_empty();
     assert_eq!((output.status.code(), &report["ok"]), (Some(i32::from(!is_ok)), &json!(is_ok)), "{report:#}");
-    all(sort)
+    all(category)
 }
 
 #[track_caller]

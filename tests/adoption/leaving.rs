@@ -1,4 +1,4 @@
-//! When a namespace or a plugin leaves, podsmith's gates, finalizers and status marks go, and nothing else does.
+//! When a namespace or a plugin leaves, podsmith's gates, finalizers and status annotations go, and nothing else does.
 
 use podsmith_api::json::items;
 use podsmith_testbed::manifest::pod;
@@ -38,7 +38,7 @@ fn wait_until_released(namespace: &Namespace) {
 }
 
 #[test]
-fn gates_finalizers_and_status_marks_are_released_and_instances_and_records_stay() {
+fn gates_finalizers_and_status_annotations_are_released_and_instances_and_records_stay() {
     let (cluster, broker) = (new_cluster(), Broker::start());
     let home = cluster.namespace_named(PODSMITH_NAMESPACE);
     home.create(&broker.secret("broker-auth"));
@@ -95,7 +95,7 @@ fn gates_finalizers_and_status_marks_are_released_and_instances_and_records_stay
     wait_for_status(disabled, "Deployment", "api", "");
     wait_until_all_is_well(&cluster);
 
-    // What the leader has no right to release, the user's own rights can.
+    // What the leader may not release, `sync` can with the user's permissions.
     disabled.delete("RoleBinding", "podsmith-release");
     disabled.patch("ConfigMap", "db", &json!({"metadata": {"finalizers": ["podsmith.dev/claims"]}}));
     command(&cluster, &["sync", "-n", "disabled"]).success();

@@ -42,7 +42,7 @@ fn a_claim_waits_while_podsmith_is_down_and_others_do_not() {
         !cluster.get("MutatingWebhookConfiguration", "podsmith")["webhooks"].to_string().contains("data-db")
     });
 
-    // The emergency command, and its undoing: a counted pod that was made in between is not evicted.
+    // A pod that is created while the registration is deleted lacks its template, but is not evicted for that.
     shop.create(&replicated("Deployment", "api", 1, "[{name: a, args: [x]}]", "", ""));
     wait_until_ready(&shop, 3);
     wait_for_status(&shop, "StatefulSet", "db", "");
@@ -121,7 +121,7 @@ fn an_edit_that_a_claim_cannot_follow_is_refused_whole() {
     scale(2);
     assert_says(&edit(2, FAST).expect_err("its claim is still there").message, &["data-db-2"]);
 
-    // The way that the refusal names.
+    // Follow the fix that the refusal gives.
     shop.patch(CLAIM, "data-db-1", &json!({"metadata": {"finalizers": ["example.com/in-use"]}}));
     shop.delete(CLAIM, "data-db-1");
     edit(1, FAST).expect("its claim is being deleted");

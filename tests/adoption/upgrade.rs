@@ -65,7 +65,7 @@ fn records(home: &Api) -> Vec<Value> {
     home.list("ConfigMap", "podsmith.dev/record").iter().map(read).collect()
 }
 
-/// An older Kubernetes writes a StatefulSet's revision otherwise, and would itself roll the restored one.
+/// Kubernetes before 1.34 computes a StatefulSet's revision differently, and would itself roll the restored one.
 #[test]
 fn what_a2d1b85_stored_opens_with_no_rollout_eviction_or_provision_since_1_34() {
     let (cluster, broker, proxy) = (new_cluster(), Broker::start(), Proxy::start(&[]));
@@ -106,7 +106,7 @@ fn what_a2d1b85_stored_opens_with_no_rollout_eviction_or_provision_since_1_34() 
     );
     assert_eq!(command(&cluster, &["sync", "--dry-run"]).success(), "");
 
-    // An update that changes nothing of the user's keeps the marks that the earlier podsmith wrote.
+    // An update that changes nothing of the user's keeps the keys that the earlier podsmith wrote.
     shop.kubectl(&["annotate", "deployments,statefulsets", "--all", "note=hello"], "").success();
     pods_and_claims.assert_holds("after the upgrade");
     assert_eq!(untouched(), before);

@@ -11,7 +11,7 @@ use crate::support::{PODSMITH, config_in, find, parse_config, render};
 const REGISTRATION: &str = "MutatingWebhookConfiguration";
 const RESTRICTED: &str = "pod-security.kubernetes.io/enforce=restricted";
 
-/// One where podsmith has no rights but those that the test installs.
+/// A cluster where podsmith has no permissions but those that the test installs.
 fn bare_cluster() -> ControlPlane {
     let cluster = ControlPlane::builder().podsmith_groups(&[]).start();
     cluster.namespace_named(PODSMITH_NAMESPACE);
@@ -108,7 +108,7 @@ fn the_kustomization_installs_and_applying_it_again_keeps_the_bundle() {
 }
 
 #[test]
-fn the_right_to_the_registration_is_limited_to_its_name_and_the_emergency_command_holds() {
+fn access_to_the_registration_is_limited_to_its_name_and_the_emergency_command_holds() {
     let cluster = bare_cluster();
     cluster.helm(&["install", "podsmith", "manifests/chart", "--set=image.registry=registry.example"], "").success();
     let podsmith = start_as_installed(&cluster);

@@ -38,32 +38,32 @@ spec:
 /// One test, because each file follows from those before it.
 #[test]
 fn generated_files_are_current() {
-    hold("manifests/chart/files/rights.yaml", &rights());
+    hold("manifests/chart/files/rights.yaml", &rbac_file());
     hold("manifests/chart/values.schema.json", &values_schema());
     hold("manifests/install/podsmith.yaml", &plain_manifests());
     let node_plugin = rendered(&["--set=nodePlugin.enabled=true", "--show-only=templates/node-plugin.yaml"]);
     hold("manifests/install/node-plugin/node-plugin.yaml", &format!("{HEADER}{node_plugin}"));
 }
 
-fn rights() -> String {
+fn rbac_file() -> String {
     let widest = yaml(&read("manifests/chart/sources/widest-config.yaml"));
     let mut file = format!("{HEADER}core:\n");
-    for right in rights_of(&widest, "", Config::core_interest) {
-        file += &format!("  - {right}\n");
+    for rule in rules_of(&widest, "", Config::core_interest) {
+        file += &format!("  - {rule}\n");
     }
     file += "plugins:\n";
     for (index, plugin) in parse_config("").expect("the default config").plugins.iter().enumerate() {
         file += &format!("  {}:\n    enabledByDefault: {}\n    rights:\n", plugin.name, plugin.enabled);
         let interest = |config: &Config| Interest::clone(&config.plugins[index].interest);
-        for right in rights_of(&widest, &format!("/plugins/{}", plugin.name), interest) {
-            file += &format!("      - {right}\n");
+        for rule in rules_of(&widest, &format!("/plugins/{}", plugin.name), interest) {
+            file += &format!("      - {rule}\n");
         }
     }
     file
 }
 
-/// An interest's rights under the widest config, each with the keys of `section` without which it is not needed.
-fn rights_of(widest: &Value, section: &str, interest: impl Fn(&Config) -> Interest) -> Vec<String> {
+/// An interest's RBAC rules under the widest config, each with the keys of `section` without which it is not needed.
+fn rules_of(widest: &Value, section: &str, interest: impl Fn(&Config) -> Interest) -> Vec<String> {
     let interest_under = |config: &Value| parse_config(&config.to_string()).map(|config| interest(&config));
     let whole = interest_under(widest).unwrap_or_else(|error| panic!("widest-config.yaml: {error}"));
     let keys = widest.pointer(section).and_then(Value::as_object).into_iter().flat_map(|section| section.keys());

@@ -4,8 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use podsmith_api::json::items;
-use podsmith_api::json::text;
+use podsmith_api::json::{items, text};
 use podsmith_testbed::{Output, Scratch, checkout_dir, documents};
 use serde_json::Value;
 

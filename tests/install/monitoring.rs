@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use podsmith_api::json::items;
-use podsmith_api::json::text;
+use podsmith_api::json::{items, text};
 use podsmith_testbed::manifest::{pod, workload};
 use podsmith_testbed::{ControlPlane, Options, Output, Podsmith, Protocol, Scratch, eventually, read, yaml};
 use serde_json::{Value, json};

@@ -1,4 +1,5 @@
-//! The watches and controllers behind a replica. The server runs in this process, with a plugin that can stall or panic.
+//! The watches and controllers behind a replica. The server runs in this process, with a plugin that can stall or
+//! panic.
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
@@ -22,32 +23,32 @@ use tokio_util::sync::CancellationToken;
 
 use crate::bed::{needs_attention, needs_no_attention};
 
-static ORDERS: Source<Order> = Source::labelled(CONFIG_MAP, "order");
+static FAULTS: Source<Fault> = Source::labelled(CONFIG_MAP, "fault");
 static STALL: Mutex<()> = Mutex::new(());
-/// The names of the orders that the controller has found, and has found deleted.
+/// The names of the faults that the controller has found, and has found deleted.
 static RECONCILED: Mutex<BTreeSet<(String, bool)>> = Mutex::new(BTreeSet::new());
 
 /// A ConfigMap whose label names the method that panics on it, or says `stall`.
-struct Order(String);
+struct Fault(String);
 
-impl Order {
-    fn obey(&self, method: &str) {
-        assert_ne!(self.0, method, "as ordered");
+impl Fault {
+    fn panic_in(&self, method: &str) {
+        assert_ne!(self.0, method, "injected fault");
     }
 }
 
-impl Cached for Order {
+impl Cached for Fault {
     fn read(json: Value) -> Option<Self> {
-        let order = Self(Object::new(&json).label("order")?.to_owned());
-        if order.0 == "stall" {
+        let fault = Self(Object::new(&json).label("fault")?.to_owned());
+        if fault.0 == "stall" {
             tokio::task::block_in_place(|| drop(STALL.lock()));
         }
-        order.obey("read");
-        Some(order)
+        fault.panic_in("read");
+        Some(fault)
     }
 
     fn index(&self) -> Vec<String> {
-        self.obey("index");
+        self.panic_in("index");
         Vec::new()
     }
 }
@@ -67,26 +68,26 @@ impl Definition for Watching {
 
 impl Plugin for Watching {
     fn interest(&self) -> Interest {
-        Interest::default().watch(&ORDERS)
+        Interest::default().watch(&FAULTS)
     }
 
-    /// Reads the order that has the pod's name.
+    /// Reads the fault that has the pod's name.
     fn mutate_pod(&self, request: &PodRequest<'_>, _: &mut Reply) -> podsmith_api::Result<()> {
-        request.context.cluster.get(&ORDERS, request.context.namespace, request.pod.name()).map(drop)
+        request.context.cluster.get(&FAULTS, request.context.namespace, request.pod.name()).map(drop)
     }
 }
 
 #[async_trait]
 impl Controller for Watching {
     fn map_event(&self, change: &Change, _: Cluster<'_>) -> Vec<ReconcileKey> {
-        let orders = change.of(&ORDERS).into_iter().flatten().inspect(|order| order.obey("affected"));
-        orders.map(|_| ReconcileKey::new("Order", &change.namespace, &change.name)).collect()
+        let faults = change.of(&FAULTS).into_iter().flatten().inspect(|fault| fault.panic_in("map_event"));
+        faults.map(|_| ReconcileKey::new("Order", &change.namespace, &change.name)).collect()
     }
 
-    async fn reconcile(&self, item: &ReconcileKey, context: &Context) -> Result<Action, Error> {
-        let order = context.read(|cluster| Ok(cluster.peek(&ORDERS, &item.namespace, &item.name))).await?;
-        order.iter().for_each(|order| order.obey("reconcile"));
-        RECONCILED.lock().insert((item.name.clone(), order.is_some()));
+    async fn reconcile(&self, key: &ReconcileKey, context: &Context) -> Result<Action, Error> {
+        let fault = context.read(|cluster| Ok(cluster.peek(&FAULTS, &key.namespace, &key.name))).await?;
+        fault.iter().for_each(|fault| fault.panic_in("reconcile"));
+        RECONCILED.lock().insert((key.name.clone(), fault.is_some()));
         Ok(Action::AwaitChange)
     }
 }
@@ -96,15 +97,15 @@ fn a_replica_is_unready_until_its_caches_are_read_and_a_panic_costs_one_object()
     let cluster = ControlPlane::start();
     cluster.namespace_named(PODSMITH_NAMESPACE);
     let api = cluster.namespace_named("shop");
-    let order = |name: &str, order: &str| {
-        let metadata = json!({"name": name, "labels": {"order": order}});
+    let fault = |name: &str, fault: &str| {
+        let metadata = json!({"name": name, "labels": {"fault": fault}});
         api.try_server_side_apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})).unwrap();
     };
     let was_reconciled = |name: &str, exists| RECONCILED.lock().contains(&(name.to_owned(), exists));
-    order("slow", "stall");
+    fault("slow", "stall");
     // These are in the first listing, and the others arrive through the watch.
-    order("unread", "read");
-    order("unmapped", "affected");
+    fault("unread", "read");
+    fault("unmapped", "map_event");
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let stall = STALL.lock();
     let server = runtime.block_on(bind(&cluster));
@@ -116,11 +117,11 @@ fn a_replica_is_unready_until_its_caches_are_read_and_a_panic_costs_one_object()
     drop(stall);
     eventually("it is ready, or has ended", || get(ops, "readyz") == "ok\n" || server.is_finished());
 
-    order("unindexed", "none");
+    fault("unindexed", "none");
     eventually("it has a version that can be read", || was_reconciled("unindexed", true) || server.is_finished());
-    order("unindexed", "index");
-    order("failing", "reconcile");
-    order("sound", "none");
+    fault("unindexed", "index");
+    fault("failing", "reconcile");
+    fault("sound", "none");
     eventually("other objects are served", || was_reconciled("sound", true) || server.is_finished());
     assert!(!server.is_finished(), "{:?}", runtime.block_on(server));
     assert!(!was_reconciled("unindexed", false), "an object that cannot be read was taken for deleted");
@@ -142,7 +143,7 @@ fn a_replica_is_unready_until_its_caches_are_read_and_a_panic_costs_one_object()
 
     api.delete("ConfigMap", "unread");
     for name in ["unindexed", "unmapped", "failing"] {
-        order(name, "none");
+        fault(name, "none");
     }
     needs_no_attention(&cluster);
     eventually("the mended objects are served", || was_reconciled("unmapped", true) && was_reconciled("failing", true));

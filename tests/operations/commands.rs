@@ -11,7 +11,7 @@ use crate::bed::{
 };
 
 #[test]
-fn status_is_quiet_when_all_is_well_and_exits_with_1_for_each_trouble() {
+fn status_is_quiet_when_all_is_well_and_exits_with_1_for_each_problem() {
     let cluster = cluster();
     let api = cluster.namespace("status");
     api.create(&pod("early", ON_GPU));

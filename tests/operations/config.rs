@@ -13,7 +13,7 @@ const ALL_OFF: &str = "plugins: {runtime-class: {enabled: false}, instances: {en
                        pod-group: {enabled: false}, fuse-sidecar: {enabled: false}}";
 
 #[test]
-fn a_flag_takes_effect_with_no_restart_and_the_registration_follows() {
+fn enabled_and_mode_take_effect_with_no_restart_and_the_registration_follows() {
     let (cluster, podsmith) = start();
     let (api, registered) = (cluster.namespace("flags"), webhooks(&cluster));
     assert!(gives(&api, "nvidia"));
@@ -28,7 +28,7 @@ fn a_flag_takes_effect_with_no_restart_and_the_registration_follows() {
     });
 
     podsmith.set_config(ALL_OFF);
-    eventually("no entry is left", || webhooks(&cluster).is_empty());
+    eventually("no webhook is left", || webhooks(&cluster).is_empty());
 
     podsmith.set_config(&config("nvidia", ""));
     eventually("the plugin is back", || gives(&api, "nvidia"));

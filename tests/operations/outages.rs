@@ -1,4 +1,4 @@
-//! When podsmith, the API server or a right is missing.
+//! When podsmith, the API server or a permission is missing.
 
 use std::time::Duration;
 
@@ -59,7 +59,7 @@ fn admission_goes_on_without_the_api_server_and_watches_recover() {
 }
 
 #[test]
-fn a_plugin_without_its_rights_says_which_and_leaves_the_others_running() {
+fn a_plugin_without_its_permissions_says_which_and_leaves_the_others_running() {
     let cluster = cluster();
     cluster.withhold(&[("list", "runtimeclasses"), ("watch", "runtimeclasses")]);
     let podsmith = Podsmith::start(PODSMITH, &cluster, options());
@@ -106,7 +106,7 @@ fn unrelated_pods_config_maps_and_secrets_are_never_read() {
 }
 
 #[test]
-fn an_enforced_namespace_stays_closed_while_its_plugin_lacks_rights() {
+fn an_enforced_namespace_stays_closed_while_its_plugin_lacks_permissions() {
     let cluster = cluster();
     cluster.withhold(&[("get", "nodes")]);
     let enforced = "{runtimeClassName: nvidia, enforce: true, namespaceSelector: {matchLabels: {trust: low}}}";

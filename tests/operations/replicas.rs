@@ -29,14 +29,14 @@ fn no_pod_fails_through_a_rolling_restart_and_a_config_change() {
     let cluster = cluster();
     let replicas = Replicas::start(PODSMITH, &cluster, 2, options());
     let (api, ports) = (cluster.namespace("steady"), [replicas[0].port(), replicas[1].port()]);
-    Traffic::through(&api, |traffic| {
+    Traffic::during(&api, |traffic| {
         for (replica, other) in [(&replicas[0], &replicas[1]), (&replicas[1], &replicas[0])] {
             // As in a cluster, the signal comes first and the Service's endpoints follow.
             replica.send_sigterm();
             eventually("it goes unready", || replica.ops("/readyz").is_err());
             replicas.proxy().set_backends(&[other.port()]);
             assert!(replica.wait_for_exit().success());
-            traffic.flows();
+            traffic.wait_for_more();
             replica.restart();
             replicas.proxy().set_backends(&ports);
         }
@@ -50,7 +50,7 @@ fn no_pod_fails_through_a_ca_rotation() {
     let cluster = cluster();
     let replicas = Replicas::start(PODSMITH, &cluster, 2, options().args(&["--ca-lifetime=90s"]));
     let (api, first) = (cluster.namespace("steady"), bundle(&cluster));
-    Traffic::through(&api, |traffic| {
+    Traffic::during(&api, |traffic| {
         eventually("the first CA is gone", || {
             // An open connection would hide a certificate that is not trusted, so each replica gets new ones.
             for replica in replicas.iter() {
@@ -58,7 +58,7 @@ fn no_pod_fails_through_a_ca_rotation() {
                     replicas.proxy().set_backends(&[replica.port()]);
                     replicas.proxy().cut();
                 });
-                traffic.flows();
+                traffic.wait_for_more();
             }
             !bundle(&cluster).contains(&first)
         });

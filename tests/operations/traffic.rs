@@ -1,6 +1,7 @@
 //! A steady stream of pods that ask for podsmith.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
 use std::time::Duration;
 
@@ -21,14 +22,14 @@ pub struct Traffic {
 
 impl Traffic {
     /// Creates pods for as long as `disturb` runs, and fails if one is refused or comes out unmutated.
-    pub fn through(api: &Api, disturb: impl FnOnce(&Self)) {
+    pub fn during(api: &Api, disturb: impl FnOnce(&Self)) {
         let traffic = Self::default();
         let failures: Vec<_> = thread::scope(|scope| {
             let clients: Vec<_> = (0..CLIENTS).map(|_| scope.spawn(|| traffic.send(api))).collect();
             let stopper = Stopper(&traffic);
-            traffic.flows();
+            traffic.wait_for_more();
             disturb(&traffic);
-            traffic.flows();
+            traffic.wait_for_more();
             drop(stopper);
             clients.into_iter().flat_map(|client| client.join().expect("a client")).collect()
         });
@@ -36,7 +37,7 @@ impl Traffic {
     }
 
     /// Waits until some more pods have been sent.
-    pub fn flows(&self) {
+    pub fn wait_for_more(&self) {
         let before = self.sent.load(SeqCst);
         eventually("pods are being created", || self.sent.load(SeqCst) >= before + 10);
     }

@@ -4,10 +4,9 @@ use podsmith::config::{Entry, Registry};
 use podsmith::server::{Server, Settings};
 use podsmith_api::{
     Definition, Environment, Error, Interest, Place, Plugin, PodRequest, Refusal, Reply, Result, Trigger,
+    WorkloadRequest, path,
 };
-use podsmith_api::{WorkloadRequest, path};
-use podsmith_engine::offline::Files;
-use podsmith_engine::offline::Offline;
+use podsmith_engine::offline::{Files, Offline};
 use podsmith_runtime::{Certificates, ClusterMode};
 use podsmith_testbed::manifest::{creation, pod, workload};
 use podsmith_testbed::{Protocol, Scratch, eventually};
@@ -20,9 +19,9 @@ use crate::support::{SERVER, loader, patch_of, patched};
 
 /// Appends its name to the annotation `trail`, and does what the annotation of its name says.
 #[derive(Default, Deserialize, JsonSchema)]
-struct Obedient<const N: usize> {}
+struct Scripted<const N: usize> {}
 
-impl<const N: usize> Definition for Obedient<N> {
+impl<const N: usize> Definition for Scripted<N> {
     const NAME: &str = ["first", "second"][N];
     const ENABLED_BY_DEFAULT: bool = true;
     type Config = Self;
@@ -32,7 +31,7 @@ impl<const N: usize> Definition for Obedient<N> {
     }
 }
 
-impl<const N: usize> Plugin for Obedient<N> {
+impl<const N: usize> Plugin for Scripted<N> {
     fn interest(&self) -> Interest {
         Interest::default().trigger(Trigger::Key(Place::Annotation, Self::NAME))
     }
@@ -61,20 +60,20 @@ impl<const N: usize> Plugin for Obedient<N> {
 }
 
 fn registry() -> Registry {
-    Registry::from([Entry::of::<Obedient<0>>(), Entry::of::<Obedient<1>>()])
+    Registry::from([Entry::of::<Scripted<0>>(), Entry::of::<Scripted<1>>()])
 }
 
 fn chain(config: &str) -> Offline {
     Offline::new(loader(registry()).parse("config", config, None).expect("a config"), Vec::new(), "default")
 }
 
-fn told(orders: &str) -> Value {
-    pod("p", &format!("metadata: {{annotations: {{{orders}}}}}"))
+fn pod_with_annotations(annotations: &str) -> Value {
+    pod("p", &format!("metadata: {{annotations: {{{annotations}}}}}"))
 }
 
 #[test]
 fn each_plugin_sees_the_earlier_ones_result_and_is_named_on_the_pod() {
-    let admitted = chain("").admit(&told(""));
+    let admitted = chain("").admit(&pod_with_annotations(""));
     let expected = json!({"trail": "/first/second", "podsmith.dev/mutated-by": "first,second"});
     assert_eq!(admitted.object["metadata"]["annotations"], expected);
     assert_eq!(patched(&admitted.before, &admitted.patch), admitted.object);
@@ -82,37 +81,40 @@ fn each_plugin_sees_the_earlier_ones_result_and_is_named_on_the_pod() {
 
 #[test]
 fn a_stop_keeps_that_plugins_patch_and_skips_the_rest() {
-    assert_eq!(chain("").admit(&told("first: stop")).object["metadata"]["annotations"]["trail"], "/first");
+    assert_eq!(
+        chain("").admit(&pod_with_annotations("first: stop")).object["metadata"]["annotations"]["trail"],
+        "/first"
+    );
 }
 
 #[test]
 fn a_warning_is_one_line_that_names_the_plugin() {
-    assert_eq!(chain("").admit(&told("second: warn")).warnings, ["podsmith second: are you sure?"]);
+    assert_eq!(chain("").admit(&pod_with_annotations("second: warn")).warnings, ["podsmith second: are you sure?"]);
 }
 
 #[test]
 fn a_denial_or_an_error_leaves_no_patch() {
-    for (order, message) in [
+    for (behaviour, message) in [
         ("deny", "spec: it is wrong; put it right"),
         ("fail", "the second plugin failed: the disk is on fire"),
         ("misfit", "second: cannot patch spec.containers[7].image: the list has no such entry"),
     ] {
-        let admitted = chain("").admit(&told(&format!("second: {order}")));
+        let admitted = chain("").admit(&pod_with_annotations(&format!("second: {behaviour}")));
         assert_eq!(admitted.refusals.iter().map(Refusal::to_string).collect::<Vec<_>>(), [message]);
-        assert!(admitted.patch.is_empty(), "{order}");
+        assert!(admitted.patch.is_empty(), "{behaviour}");
     }
 }
 
 #[test]
 fn a_plugin_in_audit_mode_only_warns() {
     let chain = chain("plugins: {first: {mode: audit}, second: {enabled: false}}");
-    for (order, warning) in [
+    for (behaviour, warning) in [
         ("stop", "podsmith first: audit: would change metadata.annotations.trail"),
         ("deny", "podsmith first: audit: would refuse: spec: it is wrong; put it right"),
     ] {
-        let admitted = chain.admit(&told(&format!("first: {order}")));
+        let admitted = chain.admit(&pod_with_annotations(&format!("first: {behaviour}")));
         assert_eq!(admitted.warnings, [warning]);
-        assert!(admitted.patch.is_empty() && admitted.refusals.is_empty(), "{order}");
+        assert!(admitted.patch.is_empty() && admitted.refusals.is_empty(), "{behaviour}");
     }
 }
 
@@ -127,7 +129,7 @@ fn a_plugin_cannot_change_a_workloads_template() {
 
 #[test]
 fn two_plugins_cannot_share_a_name() {
-    let error = loader(registry().with(Entry::of::<Obedient<0>>())).parse("config", "", None).err().unwrap();
+    let error = loader(registry().with(Entry::of::<Scripted<0>>())).parse("config", "", None).err().unwrap();
     assert!(error.to_string().contains("two plugins are named \"first\""), "{error}");
     assert!(loader(registry()).parse("config", "", None).is_ok());
 }
@@ -175,8 +177,8 @@ fn a_panic_denies_one_request_and_the_server_lives() {
 
     let client = SERVER.client(Protocol::Http2);
     let review = |pod: &Value| client.post(&url).json(&creation("default", pod)).send()?.json::<Value>();
-    let denied = eventually("the server answers", || review(&told("second: panic")));
+    let denied = eventually("the server answers", || review(&pod_with_annotations("second: panic")));
     assert_eq!((&denied["response"]["allowed"], &denied["response"]["status"]["code"]), (&json!(false), &json!(500)));
     assert!(denied["response"]["status"]["message"].as_str().unwrap().contains("the second plugin panicked"));
-    assert!(!patch_of(&review(&told("first: warn")).unwrap()).is_empty());
+    assert!(!patch_of(&review(&pod_with_annotations("first: warn")).unwrap()).is_empty());
 }

@@ -61,7 +61,7 @@ fn a_mistake_has_its_line_its_field_and_its_fix() {
 }
 
 #[test]
-fn the_schema_has_every_plugins_switches() {
+fn the_schema_has_enabled_and_mode_for_every_plugin() {
     let schema: Value = serde_json::from_str(&podsmith(&["schema"], "").success()).unwrap();
     let plugins = schema["properties"]["plugins"]["properties"].as_object().unwrap();
     let defaults: Value =
@@ -91,19 +91,19 @@ fn the_registration_follows_from_the_plugins() {
     );
 
     let auditing = registration(&only("pod-group: {enabled: true, mode: audit}"));
-    assert!(!auditing.is_empty() && auditing.iter().all(|entry| entry["failurePolicy"] == "Ignore"));
+    assert!(!auditing.is_empty() && auditing.iter().all(|webhook| webhook["failurePolicy"] == "Ignore"));
 }
 
 #[test]
-fn no_entry_covers_the_system_namespaces_or_reads_the_namespace_object() {
+fn no_webhook_covers_the_system_namespaces_or_reads_the_namespace_object() {
     let excluded = yaml("{key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, podsmith-system]}");
-    let entries = registration("kind: Config");
-    assert!(!entries.is_empty());
-    for entry in entries {
-        assert!(items(&entry["namespaceSelector"]["matchExpressions"]).contains(&excluded), "{entry}");
+    let webhooks = registration("kind: Config");
+    assert!(!webhooks.is_empty());
+    for webhook in webhooks {
+        assert!(items(&webhook["namespaceSelector"]["matchExpressions"]).contains(&excluded), "{webhook}");
         // The API server accepts it in a condition, and then denies every pod.
-        assert!(!entry.to_string().contains("namespaceObject"));
-        assert_eq!(entry["timeoutSeconds"], if entry["failurePolicy"] == "Fail" { 10 } else { 2 });
+        assert!(!webhook.to_string().contains("namespaceObject"));
+        assert_eq!(webhook["timeoutSeconds"], if webhook["failurePolicy"] == "Fail" { 10 } else { 2 });
     }
 }
 

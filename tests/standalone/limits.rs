@@ -38,7 +38,7 @@ fn is_closed(mut connection: &TcpStream) -> bool {
 }
 
 #[test]
-fn silent_connections_make_way_for_a_new_one_and_then_time_out() {
+fn idle_connections_are_evicted_for_a_new_one_and_then_time_out() {
     let maximum = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: Some(maximum.unwrap_or(u64::MAX).min(8192)), maximum }).unwrap();
     let server = Podsmith::alone(PODSMITH, &[]);

@@ -11,7 +11,7 @@ fn behind_a_proxy(mut pod: Value) -> Value {
 }
 
 #[test]
-fn a_daemon_sets_pod_is_told_by_its_template() {
+fn a_daemon_sets_first_container_is_found_from_its_template() {
     let offline = podsmith::offline(&read(CONFIG), vec![workload("DaemonSet", "agent", "", "")]).unwrap();
     let metadata = r#"metadata:
         labels: {podsmith.dev/executor: spin}

@@ -159,7 +159,7 @@ fn bad_input_exits_with_2_and_says_where() {
 }
 
 #[test]
-fn a_near_miss_is_pointed_out() {
+fn a_misspelt_key_is_pointed_out() {
     let sent = workload("StatefulSet", "db", "metadata: {annotations: {podsmith.dev/instance: '[]'}}", "");
     let output = mutate(&[], &sent.to_string());
     assert!(output.status.success());
@@ -167,10 +167,10 @@ fn a_near_miss_is_pointed_out() {
 }
 
 #[test]
-fn a_slip_in_the_kind_is_pointed_out_and_another_projects_kind_is_not() {
+fn a_typo_in_the_kind_is_pointed_out_and_another_projects_kind_is_not() {
     let stderr = |patch| mutate(&[], &workload("StatefulSet", "db", patch, "").to_string()).stderr;
-    for slip in ["kind: Statefulset", "apiVersion: apps/v1beta2"] {
-        assert!(stderr(slip).contains("did you mean apiVersion: apps/v1, kind: StatefulSet?"), "{slip}");
+    for typo in ["kind: Statefulset", "apiVersion: apps/v1beta2"] {
+        assert!(stderr(typo).contains("did you mean apiVersion: apps/v1, kind: StatefulSet?"), "{typo}");
     }
     assert!(!stderr("apiVersion: apps.kruise.io/v1beta1").contains("did you mean"));
 }

@@ -41,7 +41,7 @@ fn audit_annotations_name_the_plugins_that_acted() {
 }
 
 #[test]
-fn a_pod_that_asks_for_nothing_gets_a_bare_yes() {
+fn a_pod_that_asks_for_nothing_is_allowed_with_no_other_fields() {
     let review = creation("demo", &pod("p", ""));
     assert_eq!(SERVER.review(&review)["response"], json!({"uid": review["request"]["uid"], "allowed": true}));
 }
@@ -102,7 +102,7 @@ fn a_pod_with_an_empty_namespace_is_in_the_requests() {
 }
 
 #[test]
-fn what_is_not_podsmiths_business_is_allowed_with_no_patch() {
+fn requests_that_podsmith_does_not_handle_are_allowed_with_no_patch() {
     let asking = pod("p", ON_GPU);
     let request = |patch: &str| merged(creation("demo", &asking), &format!("request: {{{patch}}}"));
     let deleting = "metadata: {deletionTimestamp: '2030-01-01T00:00:00Z', labels: {podsmith.dev/executor: nope}}";

@@ -1,4 +1,4 @@
-//! Annotations as people type them give the clean result, or a message that names the cause.
+//! Common typos and spelling variants either work, or get a message that names the cause.
 
 use podsmith_engine::offline::{Admitted, Offline};
 use podsmith_testbed::manifest::{merged, workload};
@@ -16,7 +16,7 @@ fn with_instances(list: &str, template: &str) -> Value {
     set
 }
 
-fn said(admitted: &Admitted) -> String {
+fn messages(admitted: &Admitted) -> String {
     admitted.refusals.iter().map(ToString::to_string).chain(admitted.warnings.clone()).collect::<Vec<_>>().join("\n")
 }
 
@@ -36,7 +36,7 @@ fn spellings_of_one_list_give_the_same_pods() {
 }
 
 #[test]
-fn a_slip_in_a_list_is_named() {
+fn a_mistake_in_a_list_is_named() {
     for (list, template, cause) in [
         ("- name: a\n  ordinals:\n  image: app:2", "", "ordinals"),
         ("[{name: a, ordinals: [0-4000000000]}]", "", "2147483647"),
@@ -45,8 +45,8 @@ fn a_slip_in_a_list_is_named() {
         ("[{name: a, annotations: {podsmith.dev/executor: spin}}]", "", "reads this key as a label"),
         ("[{name: a, labels: {podsmith.dev/exector: spin}}]", "", "did you mean podsmith.dev/executor?"),
     ] {
-        let said = said(&offline().admit(&with_instances(list, template)));
-        assert!(said.contains(cause), "{list}: {said}");
+        let messages = messages(&offline().admit(&with_instances(list, template)));
+        assert!(messages.contains(cause), "{list}: {messages}");
     }
 }
 
@@ -58,7 +58,7 @@ fn a_fuse_volumes_memory_in_thousandths_is_refused() {
     let mounts = "spec: {containers: [{name: app, image: app, volumeMounts: [{name: d, mountPath: /d}]}]}";
     let mut job = workload("Job", "j", "metadata: {namespace: demo}", &volumes);
     job["spec"]["template"] = merged(job["spec"]["template"].take(), mounts);
-    assert!(said(&offline().admit(&job)).contains("did you mean 512Mi?"));
+    assert!(messages(&offline().admit(&job)).contains("did you mean 512Mi?"));
 }
 
 #[test]
@@ -66,8 +66,11 @@ fn audit_mode_shows_a_pod_level_limit_that_a_template_would_outgrow() {
     let list = "[{name: a, containers: [{name: b, resources: {requests: {cpu: 1}}}]}]";
     let containers = "[{name: a, resources: {requests: {cpu: 1500m}}}, {name: b}]";
     let set = with_instances(list, &format!("spec: {{resources: {{limits: {{cpu: 2}}}}, containers: {containers}}}"));
-    let said = said(&podsmith::offline("plugins: {instances: {mode: audit}}", Vec::new()).unwrap().admit(&set));
-    assert!(said.contains("audit: would warn: spec.resources.limits.cpu is 2") && said.contains("2500m"), "{said}");
+    let messages = messages(&podsmith::offline("plugins: {instances: {mode: audit}}", Vec::new()).unwrap().admit(&set));
+    assert!(
+        messages.contains("audit: would warn: spec.resources.limits.cpu is 2") && messages.contains("2500m"),
+        "{messages}"
+    );
 }
 
 #[test]

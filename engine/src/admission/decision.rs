@@ -1,4 +1,4 @@
-//! What the chain says about one object.
+//! The chain's decision on one object.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use podsmith_api::patch::Operations;
 use podsmith_api::{Error, Path, Refusal};
 
-/// The name under which the core speaks.
+/// The name in warnings and results that come from podsmith itself, and not from a plugin.
 pub(super) const CORE: &str = "podsmith";
 
 /// The answer to one request.
@@ -17,22 +17,22 @@ pub struct Decision {
     pub operations: Operations,
     /// Why the object is denied. Empty if it is admitted.
     pub refusals: Vec<Refusal>,
-    /// Whether it is denied through no fault of its own.
+    /// Whether it is denied because of an internal error, and not a mistake in the object.
     pub failed: bool,
-    /// Doubts, each on one line.
+    /// Admission warnings, each on one line.
     pub warnings: Vec<String>,
     /// What each plugin did.
-    pub steps: Vec<PluginResult>,
+    pub results: Vec<PluginResult>,
     pub(super) explain: bool,
 }
 
-/// One plugin's part in a verdict.
+/// What one plugin did for a request.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct PluginResult {
     /// The plugin, or `podsmith` for the core.
     pub plugin: &'static str,
-    /// What came of it.
+    /// Its outcome.
     pub outcome: Outcome,
     /// What it said for `--explain`.
     pub notes: Vec<String>,
@@ -40,7 +40,7 @@ pub struct PluginResult {
     pub elapsed: Duration,
 }
 
-/// What came of running a plugin, or the whole chain.
+/// The outcome of one plugin, or of the whole chain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Outcome {
     /// Nothing changed.
@@ -51,7 +51,7 @@ pub enum Outcome {
     Audited,
     /// The object is wrong.
     Refused,
-    /// podsmith could not tell.
+    /// podsmith could not check the object.
     Failed,
 }
 
@@ -74,7 +74,7 @@ impl Decision {
         self.refusals.is_empty()
     }
 
-    /// What came of the whole chain.
+    /// The outcome of the whole chain.
     pub fn outcome(&self) -> Outcome {
         match (self.failed, self.is_allowed(), self.operations.is_empty()) {
             (true, _, _) => Outcome::Failed,
@@ -86,9 +86,9 @@ impl Decision {
 
     /// Adds a warning under the name of a plugin, once.
     pub fn warn(&mut self, plugin: &str, warning: impl Display) {
-        let speaker = if plugin == CORE { CORE.to_owned() } else { format!("{CORE} {plugin}") };
+        let prefix = if plugin == CORE { CORE.to_owned() } else { format!("{CORE} {plugin}") };
         // The API server drops a warning that has a control character.
-        let line = format!("{speaker}: {warning}").replace(char::is_control, " ");
+        let line = format!("{prefix}: {warning}").replace(char::is_control, " ");
         if !self.warnings.contains(&line) {
             self.warnings.push(line);
         }
@@ -109,28 +109,28 @@ impl Decision {
         }
     }
 
-    /// A plugin that runs several times for one object, as it does for a workload, has one step.
+    /// A plugin runs several times for a workload, so its results are merged into one.
     pub(super) fn record(&mut self, plugin: &'static str, outcome: Outcome, notes: Vec<String>, elapsed: Duration) {
-        let Some(step) = self.steps.iter_mut().find(|step| step.plugin == plugin) else {
-            return self.steps.push(PluginResult { plugin, outcome, notes, elapsed });
+        let Some(result) = self.results.iter_mut().find(|result| result.plugin == plugin) else {
+            return self.results.push(PluginResult { plugin, outcome, notes, elapsed });
         };
-        step.outcome = step.outcome.max(outcome);
-        step.elapsed += elapsed;
+        result.outcome = result.outcome.max(outcome);
+        result.elapsed += elapsed;
         for note in notes {
-            if !step.notes.contains(&note) {
-                step.notes.push(note);
+            if !result.notes.contains(&note) {
+                result.notes.push(note);
             }
         }
     }
 
-    pub(super) fn seal(&mut self) {
+    pub(super) fn drop_patch_if_denied(&mut self) {
         if !self.is_allowed() {
             self.operations = Operations::default();
         }
     }
 }
 
-/// Any error, as what the user is told.
+/// Turns any error into refusals to show to the user.
 pub(super) fn refusals_of(error: Error) -> Vec<Refusal> {
     match error {
         Error::Refused(refusals) if !refusals.is_empty() => refusals,

@@ -2,20 +2,24 @@
 
 use podsmith_api::{Patch, Pod, Preview, RequestContext, Result};
 
-use super::Chain;
-use super::workload::is_copied;
+use super::keys::{KnownKeys, is_copied};
 
 /// The keys to set on a pod.
 #[derive(Default)]
 pub(super) struct Inherited {
-    /// Those of plugins that enforce.
+    /// The keys of plugins that enforce.
     pub enforced: Patch,
-    /// Those that only plugins in audit mode read. They are shown to those plugins, and never stored.
+    /// The keys that only plugins in audit mode read. Those plugins see them, but they are not in the patch.
     pub audited: Patch,
 }
 
 impl Inherited {
-    pub fn of(chain: &Chain, pod: Pod<'_>, preview: Option<Preview<'_>>, context: RequestContext<'_>) -> Result<Self> {
+    pub fn of(
+        keys: &KnownKeys,
+        pod: Pod<'_>,
+        preview: Option<Preview<'_>>,
+        context: RequestContext<'_>,
+    ) -> Result<Self> {
         let mut inherited = Self::default();
         let owner = match preview {
             Some(preview) => Some(preview.owner.clone()),
@@ -25,7 +29,7 @@ impl Inherited {
             None => None,
         };
         let Some(owner) = owner else { return Ok(inherited) };
-        for known in chain.keys.iter().filter(|known| known.enabled && is_copied(&known.key, owner.direct())) {
+        for known in keys.iter().filter(|known| known.enabled && is_copied(&known.key, owner.direct())) {
             if pod.get(&known.key).is_none()
                 && let Some(value) = owner.inherited(&known.key)
             {

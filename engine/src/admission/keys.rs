@@ -1,29 +1,28 @@
-//! Every `podsmith.dev/` key that a config knows, and slips in writing them.
+//! Every `podsmith.dev/` key that a config knows, and the checks for misspelt or misplaced ones.
 
 use podsmith_api::keys::{
     ADOPTED, CONTAINERS, COPIED, COPIED_DIGESTS, MANAGED, MUTATED_BY, PREFIX, PREVIOUS_VALUES, REQUIRED,
 };
 use podsmith_api::{Error, Key, Object, Path, Place, Reach, Refusal, Workload, WorkloadKind, closest_match, path};
 
-use super::Decision;
-use super::decision::CORE;
+use super::decision::{CORE, Decision};
 use crate::config::Config;
 
 /// The keys of the core and of every plugin, enabled or not.
-pub(super) struct Keys(Vec<Known>);
+pub(super) struct KnownKeys(Vec<KnownKey>);
 
-pub(super) struct Known {
+pub(super) struct KnownKey {
     pub key: Key,
     plugin: &'static str,
     pub enabled: bool,
     pub enforced: bool,
 }
 
-impl Keys {
+impl KnownKeys {
     pub fn of(config: &Config) -> Self {
         let enforced = config.plugins.iter().any(|plugin| plugin.enforces());
         let core = [CONTAINERS, REQUIRED, MUTATED_BY, MANAGED, ADOPTED, COPIED, COPIED_DIGESTS, PREVIOUS_VALUES];
-        let mut keys: Vec<_> = core.map(|key| Known { key, plugin: CORE, enabled: true, enforced }).into();
+        let mut keys: Vec<_> = core.map(|key| KnownKey { key, plugin: CORE, enabled: true, enforced }).into();
         for plugin in &config.plugins {
             for key in plugin.interest.keys.iter().filter(|key| key.name.starts_with(PREFIX)) {
                 let (enabled, enforced) = (plugin.enabled, plugin.enforces());
@@ -31,18 +30,19 @@ impl Keys {
                     Some(shared) => {
                         (shared.enabled, shared.enforced) = (shared.enabled | enabled, shared.enforced | enforced)
                     }
-                    None => keys.push(Known { key: *key, plugin: plugin.name, enabled, enforced }),
+                    None => keys.push(KnownKey { key: *key, plugin: plugin.name, enabled, enforced }),
                 }
             }
         }
         Self(keys)
     }
 
-    pub fn iter(&self) -> std::slice::Iter<'_, Known> {
+    pub fn iter(&self) -> std::slice::Iter<'_, KnownKey> {
         self.0.iter()
     }
 
-    /// Refuses a key that is in the wrong map, and warns about one that nothing will read. `object` stands at `at`.
+    /// Refuses a key that is in the wrong map, and warns about one that nothing will read. `at` is the path of
+    /// `object`.
     pub fn check(&self, object: Object<'_>, at: &Path, decision: &mut Decision) {
         for place in [Place::Label, Place::Annotation] {
             for (name, _) in object.entries(place) {
@@ -50,12 +50,12 @@ impl Keys {
                 let field = || at.join(&path!["metadata", place.map(), name.to_owned()]);
                 match self.iter().find(|known| known.key.name == name) {
                     None => decision.warn(CORE, format_args!("{}: unknown key; {}", field(), self.suggest(short))),
-                    Some(Known { enabled: false, key, .. }) if key.reach == Reach::Mark => {}
-                    Some(Known { enabled: false, plugin, .. }) => {
+                    Some(KnownKey { enabled: false, key, .. }) if key.reach == Reach::Mark => {}
+                    Some(KnownKey { enabled: false, plugin, .. }) => {
                         decision
                             .warn(CORE, format_args!("{}: has no effect: the {plugin} plugin is not enabled", field()));
                     }
-                    Some(Known { key, enforced, .. }) if key.place != place && object.get(key).is_none() => {
+                    Some(KnownKey { key, enforced, .. }) if key.place != place && object.get(key).is_none() => {
                         let problem = match key.place {
                             Place::Label => "podsmith reads this key as a label, not as an annotation",
                             Place::Annotation => "podsmith reads this key as an annotation, not as a label",
@@ -78,11 +78,17 @@ impl Keys {
     }
 }
 
-/// The parts of a workload that can hold keys, the one that wins first: its pod template, a CronJob's Job template, and
-/// the workload itself.
-pub(super) fn holders(workload: &Workload) -> impl Iterator<Item = (Path, Object<'_>)> {
+/// The parts of a workload that can have keys, with their paths, in order of precedence: its pod template, a CronJob's
+/// Job template, and the workload itself.
+pub(super) fn key_locations(workload: &Workload) -> impl Iterator<Item = (Path, Object<'_>)> {
     let job_template = (workload.kind() == WorkloadKind::CronJob)
         .then(|| (path!["spec", "jobTemplate"], Object::new(&workload.object().json()["spec"]["jobTemplate"])));
     let template = (workload.kind().template_path(), *workload.template());
     [Some(template), job_template, Some((Path::default(), workload.object()))].into_iter().flatten()
+}
+
+/// Whether a key is copied into this workload's pod template. A DaemonSet's pods cannot read keys from their owner, so
+/// it gets copies of those too.
+pub(super) fn is_copied(key: &Key, workload: &Workload) -> bool {
+    key.reach == Reach::Copied || (key.reach == Reach::Owner && workload.kind() == WorkloadKind::DaemonSet)
 }

@@ -1,72 +1,32 @@
-//! From an AdmissionReview to its answer. The seven rules are enforced here, and not in each plugin.
+//! Turns an AdmissionReview into a decision. The rules in docs/architecture.md are enforced here, and not in each
+//! plugin.
 
 mod chain;
 mod decision;
 mod inherit;
 mod keys;
+mod plugins;
 mod pod_resources;
+mod request;
 pub mod review;
 mod state;
 mod workload;
 
 use podsmith_api::cluster::sources::NAMESPACES;
 use podsmith_api::resources::POD;
-use podsmith_api::{Cluster, Error, LabelSelector, Object, Pod, Preview, RequestContext, Result, WorkloadKind};
+use podsmith_api::{Cluster, Error, Object, Pod, RequestContext, Result, WorkloadKind};
 use serde_json::Value;
 
-pub use chain::ActivePlugin;
+use plugins::Subject;
+use state::AdmissionState;
+
 pub use chain::Chain;
 pub use decision::{Decision, Outcome, PluginResult};
-use state::{AdmissionState, Subject};
+pub use plugins::{ActivePlugin, ActivePlugins};
+pub use request::Request;
 pub use workload::stale_copies;
 
-/// What the chain is asked, apart from the object.
-#[non_exhaustive]
-pub struct Request<'a> {
-    /// The object's `apiVersion`.
-    pub api_version: &'a str,
-    /// The object's `kind`.
-    pub kind: &'a str,
-    /// The object's namespace.
-    pub namespace: &'a str,
-    /// What is stored now, on an update.
-    pub old: Option<Value>,
-    /// Whether nothing will be stored.
-    pub dry_run: bool,
-    /// Whether to keep the plugins' notes.
-    pub explain: bool,
-    /// Whether the API server has filled in the object's defaults, and will do so again after the patch.
-    pub defaulted: bool,
-    /// The client's field manager, if it named one.
-    pub field_manager: &'a str,
-    /// What the API server found true of the namespace, by the registration entry that it called.
-    pub namespace_matches: Option<&'a LabelSelector>,
-    /// Set for a pod that a workload would get.
-    pub preview: Option<Preview<'a>>,
-    /// The object's `spec`, if that was left as text because nothing may need it.
-    pub unread_spec: Option<&'a str>,
-}
-
-impl<'a> Request<'a> {
-    /// A plain creation.
-    pub fn new(api_version: &'a str, kind: &'a str, namespace: &'a str) -> Self {
-        Self {
-            api_version,
-            kind,
-            namespace,
-            old: None,
-            dry_run: false,
-            explain: false,
-            defaulted: false,
-            field_manager: "",
-            namespace_matches: None,
-            preview: None,
-            unread_spec: None,
-        }
-    }
-}
-
-/// One object on its way through the chain. It pauses where the cluster view misses, and goes on from there.
+/// One object on its way through the chain. It pauses at a cache miss, and resumes from there.
 pub struct Admission<'a> {
     chain: &'a Chain,
     request: Request<'a>,
@@ -96,9 +56,9 @@ impl<'a> Admission<'a> {
         } else {
             Subject::Other { api_version: request.api_version, kind: request.kind }
         };
-        let concerned =
-            workload_kind.is_some() || (request.old.is_none() && chain.plugins().any(|plugin| plugin.sees(subject)));
-        if !concerned || (request.old.is_some() && Object::new(&self.state.object).is_deleting()) {
+        let is_handled =
+            workload_kind.is_some() || (request.old.is_none() && chain.plugins().any(|plugin| plugin.handles(subject)));
+        if !is_handled || (request.old.is_some() && Object::new(&self.state.object).is_deleting()) {
             return Ok(());
         }
         if !self.is_in_scope(cluster)? {
@@ -106,14 +66,14 @@ impl<'a> Admission<'a> {
             return Ok(());
         }
         let context = RequestContext::new(request.namespace, request.dry_run, cluster);
-        if let Some(spec) = request.unread_spec {
+        if let Some(spec) = request.unparsed_spec {
             let pod = Pod::new(&self.state.object);
-            if matches!(subject, Subject::Pod(_)) && !chain.may_concern(pod, spec, context)? {
+            if matches!(subject, Subject::Pod(_)) && !chain.may_apply_to(pod, spec, context)? {
                 return Ok(());
             }
             self.state.object["spec"] =
-                review::read_spec(spec).map_err(|error| Error::Failed(format!("cannot read the spec: {error}")))?;
-            self.request.unread_spec = None;
+                review::parse_spec(spec).map_err(|error| Error::Failed(format!("cannot read the spec: {error}")))?;
+            self.request.unparsed_spec = None;
         }
         match workload_kind {
             Some(kind) => workload::admit(chain, kind, &self.request, context, &mut self.state),
@@ -121,13 +81,13 @@ impl<'a> Admission<'a> {
         }
     }
 
-    /// The patched object and the verdict, given how the last [`advance`](Self::advance) ended.
+    /// The patched object and the decision. `end` is the result of the last [`advance`](Self::advance).
     pub fn finish(self, end: Result<()>) -> (Value, Decision) {
         let AdmissionState { object, mut decision, .. } = self.state;
         if let Err(error) = end {
             decision.deny(error);
         }
-        decision.seal();
+        decision.drop_patch_if_denied();
         (object, decision)
     }
 
@@ -135,7 +95,7 @@ impl<'a> Admission<'a> {
         let namespace = self.request.namespace;
         if let Some(selector) = self.request.namespace_matches.filter(|_| self.chain.reads_namespaces()) {
             let cached = cluster.namespace(namespace)?;
-            // The API server has seen labels that the cache has not.
+            // The API server matched labels that the cached namespace lacks, so the cache is stale.
             if !selector.matches(|key| cached.label(key)) {
                 cluster.fresh(&NAMESPACES, "", namespace)?;
             }

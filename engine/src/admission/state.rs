@@ -1,36 +1,28 @@
 //! Runs the plugins over a pod or another object, one after the other.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use podsmith_api::cluster::sources::WORKLOADS;
 use podsmith_api::keys::{MUTATED_BY, REQUIRED};
 use podsmith_api::patch::Operations;
 use podsmith_api::{
-    Error, Object, ObjectRequest, Patch, Path, Pod, PodRequest, Preview, Reach, Refusal, Reply, RequestContext,
-    Resource, Result,
+    Error, Object, ObjectRequest, Patch, Path, Pod, PodRequest, Reach, Refusal, Reply, RequestContext, Resource, Result,
 };
 use serde_json::Value;
 
-use super::decision::{CORE, refusals_of};
+use super::decision::{CORE, Decision, Outcome, refusals_of};
 use super::inherit::Inherited;
+use super::plugins::{ActivePlugin, ActivePlugins, Subject, catch_panic};
 use super::pod_resources::PodResources;
-use super::{ActivePlugin, Chain, Decision, Outcome};
 
-/// What the plugins are run over.
-#[derive(Clone, Copy)]
-pub(super) enum Subject<'a> {
-    Pod(Option<Preview<'a>>),
-    Other { api_version: &'a str, kind: &'a str },
-}
-
-/// An object, and how far it has come.
+/// An object under admission, with the decision so far and the next plugin to run.
 pub(super) struct AdmissionState {
     pub object: Value,
     pub decision: Decision,
     /// Goes on after a refusal, to find every mistake at once.
     pub collects_all_refusals: bool,
-    /// What plugins in audit mode would have refused, kept apart so that a workload can point them at its own fields.
+    /// What plugins in audit mode would have refused. For a workload these are collected, so that their fields can be
+    /// rewritten to the workload's before they become warnings.
     pub audited: Option<Vec<(&'static str, Refusal)>>,
     /// Plugins that are not run.
     pub skipped: Vec<&'static str>,
@@ -54,27 +46,28 @@ impl AdmissionState {
         }
     }
 
-    /// Runs the plugins that have not run yet. An error is a miss or the core's own; a plugin's is in the verdict.
-    pub fn run(&mut self, chain: &Chain, subject: Subject<'_>, context: RequestContext<'_>) -> Result<()> {
+    /// Runs the plugins that have not run yet. Returns a cache miss or an error of the core; a plugin's error goes into
+    /// the decision.
+    pub fn run(&mut self, active: &ActivePlugins, subject: Subject<'_>, context: RequestContext<'_>) -> Result<()> {
         if self.next == 0 && !self.collects_all_refusals {
-            chain.keys.check(Object::new(&self.object), &Path::default(), &mut self.decision);
+            active.keys.check(Object::new(&self.object), &Path::default(), &mut self.decision);
         }
         if self.next == 0 && matches!(subject, Subject::Pod(_)) {
             self.resources = PodResources::of(Pod::new(&self.object));
         }
         if let (Subject::Pod(preview), None) = (subject, &self.audited_keys) {
-            let inherited = Inherited::of(chain, Pod::new(&self.object), preview, context)?;
+            let inherited = Inherited::of(&active.keys, Pod::new(&self.object), preview, context)?;
             if !inherited.enforced.is_empty() {
-                self.decision.explain_core("gave it the keys of its workload that the pod template lacks");
+                self.decision.explain_core("copied the workload's podsmith.dev keys, which its pod template lacks");
                 self.apply(CORE, inherited.enforced)?;
             }
             self.audited_keys = Some(inherited.audited);
         }
-        for plugin in chain.plugins().skip(self.next) {
+        for plugin in active.plugins().skip(self.next) {
             if !self.decision.is_allowed() && !self.collects_all_refusals {
                 break;
             }
-            let stopped = plugin.sees(subject)
+            let stopped = plugin.handles(subject)
                 && !self.skipped.contains(&plugin.name)
                 && self.run_one(plugin, subject, context)?;
             self.next += 1;
@@ -83,7 +76,7 @@ impl AdmissionState {
             }
         }
         if matches!(subject, Subject::Pod(_)) && !self.decision.operations.is_empty() {
-            self.finalize_pod(chain)?;
+            self.finalize_pod(active)?;
         }
         Ok(())
     }
@@ -100,13 +93,13 @@ impl AdmissionState {
         let with_audited_keys =
             self.audited_keys.as_ref().filter(|keys| !plugin.enforces() && !keys.is_empty()).map(|keys| {
                 let mut pod = self.object.clone();
-                // A pod too broken to take a label is shown as it is.
+                // If the pod's metadata is malformed, the plugin sees the pod without the keys.
                 Operations::default().apply(keys.clone(), &mut pod).ok();
                 pod
             });
         let pod = Pod::new(with_audited_keys.as_ref().unwrap_or(&self.object));
         context.dry_run |= !plugin.enforces();
-        let answer = match (&plugin.blocked, subject) {
+        let result = match (&plugin.blocked, subject) {
             (Some(reason), _) if asks_for(plugin, pod, subject, context)? => {
                 Err(Error::Failed(format!("the {} plugin {reason}", plugin.name)))
             }
@@ -118,8 +111,8 @@ impl AdmissionState {
                 plugin.implementation.mutate_object(&ObjectRequest::new(kind, *pod, context), &mut reply)
             }),
         };
-        let stopped = reply.stopped && answer.is_ok() && plugin.enforces();
-        self.record_reply(plugin, answer, reply, started)?;
+        let stopped = reply.stopped && result.is_ok() && plugin.enforces();
+        self.record_reply(plugin, result, reply, started)?;
         Ok(stopped)
     }
 
@@ -127,12 +120,12 @@ impl AdmissionState {
     pub fn record_reply(
         &mut self,
         plugin: &ActivePlugin,
-        answer: Result<()>,
+        result: Result<()>,
         reply: Reply,
         started: Instant,
     ) -> Result<()> {
         let Reply { patch, warnings, notes, .. } = reply;
-        let applied = match answer {
+        let applied = match result {
             Err(miss @ Error::Miss(_)) => return Err(miss),
             Err(error) => Err(error),
             Ok(()) if plugin.enforces() => self.apply(plugin.name, patch),
@@ -162,14 +155,14 @@ impl AdmissionState {
             return Ok(Outcome::Unchanged);
         }
         let mut fields: Vec<_> = patch.fields().map(Path::to_string).collect();
-        let (mut result, mut room) = (self.object.clone(), Patch::default());
+        let (mut result, mut raised) = (self.object.clone(), Patch::default());
         if !Operations::default().apply(patch, &mut result).map_err(|error| Error::Failed(error.to_string()))? {
             return Ok(Outcome::Unchanged);
         }
-        for warning in self.resources.iter().flat_map(|it| it.make_room(Pod::new(&result), &mut room)) {
+        for warning in self.resources.iter().flat_map(|it| it.raise_requests(Pod::new(&result), &mut raised)) {
             self.decision.warn(plugin, format_args!("audit: would warn: {warning}"));
         }
-        fields.extend(room.fields().map(Path::to_string));
+        fields.extend(raised.fields().map(Path::to_string));
         fields.dedup();
         if fields.len() > MAX_FIELDS {
             fields.truncate(MAX_FIELDS);
@@ -195,29 +188,33 @@ impl AdmissionState {
     }
 
     /// The core's own changes to a pod that plugins have changed.
-    fn finalize_pod(&mut self, chain: &Chain) -> Result<()> {
+    fn finalize_pod(&mut self, active: &ActivePlugins) -> Result<()> {
         let mut patch = Patch::default();
-        for warning in self.resources.iter().flat_map(|it| it.make_room(Pod::new(&self.object), &mut patch)) {
+        for warning in self.resources.iter().flat_map(|it| it.raise_requests(Pod::new(&self.object), &mut patch)) {
             self.decision.warn(CORE, warning);
         }
-        self.set_mutated_by(chain, &mut patch);
+        self.set_mutated_by(active, &mut patch);
         self.apply(CORE, patch).map(drop)
     }
 
     /// Adds the plugins that changed the pod to those that an earlier invocation listed.
-    fn set_mutated_by(&self, chain: &Chain, patch: &mut Patch) {
+    fn set_mutated_by(&self, active: &ActivePlugins, patch: &mut Patch) {
         let listed = Object::new(&self.object).get(&MUTATED_BY).unwrap_or_default();
-        let acted = |name: &&str| {
+        let has_mutated = |name: &&str| {
             listed.split(',').any(|earlier| earlier == *name)
-                || self.decision.steps.iter().any(|step| step.plugin == *name && step.outcome == Outcome::Patched)
+                || self
+                    .decision
+                    .results
+                    .iter()
+                    .any(|plugin_result| plugin_result.plugin == *name && plugin_result.outcome == Outcome::Patched)
         };
-        let names: Vec<_> = chain
+        let names: Vec<_> = active
             .config()
             .plugins
             .iter()
             .filter(|plugin| !plugin.interest.omit_from_mutated_by)
             .map(|plugin| plugin.name)
-            .filter(acted)
+            .filter(has_mutated)
             .collect();
         if !names.is_empty() {
             patch.set_key(&MUTATED_BY, names.join(","));
@@ -251,25 +248,16 @@ fn asks_for(plugin: &ActivePlugin, pod: Pod<'_>, subject: Subject<'_>, context: 
 
 /// Whether an object of another kind must not be created without the plugin.
 fn is_required(plugin: &ActivePlugin, kind: &str, object: Object<'_>, context: RequestContext<'_>) -> Result<bool> {
-    let start = object.name().rsplit_once('-').map(|(start, _)| start);
-    let is_it = |(resource, name): &(Resource, String)| resource.kind == kind && Some(name.as_str()) == start;
+    let prefix = object.name().rsplit_once('-').map(|(prefix, _)| prefix);
+    let is_match = |(resource, name): &(Resource, String)| resource.kind == kind && Some(name.as_str()) == prefix;
     for source in WORKLOADS {
         let workloads = match context.cluster.list(source, context.namespace) {
             Err(miss @ Error::Miss(_)) => return Err(miss),
             listed => listed.unwrap_or_default(),
         };
-        if workloads.iter().any(|workload| plugin.required_objects(workload).iter().any(is_it)) {
+        if workloads.iter().any(|workload| plugin.required_objects(workload).iter().any(is_match)) {
             return Ok(true);
         }
     }
     Ok(object.get(&REQUIRED).is_some())
-}
-
-/// Calls a plugin. A panic fails this request only.
-pub(super) fn catch_panic<T>(plugin: &ActivePlugin, call: impl FnOnce() -> Result<T>) -> Result<T> {
-    match catch_unwind(AssertUnwindSafe(call)) {
-        Ok(Err(Error::Failed(cause))) => Err(Error::Failed(format!("the {} plugin failed: {cause}", plugin.name))),
-        Ok(answer) => answer,
-        Err(_) => Err(Error::Failed(format!("the {} plugin panicked; podsmith's log has the cause", plugin.name))),
-    }
 }

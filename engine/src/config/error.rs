@@ -10,7 +10,7 @@ use crate::manifest;
 pub struct ConfigError(String);
 
 impl ConfigError {
-    /// The text could not be had at all.
+    /// The config could not be read at all.
     pub fn unreadable(origin: &str, cause: impl std::fmt::Display) -> Self {
         Self(format!("{origin}: {cause}"))
     }

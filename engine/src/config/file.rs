@@ -18,7 +18,7 @@ pub(super) struct File {
     /// Says what the file is.
     #[serde(rename = "kind")]
     _kind: Kind,
-    /// The namespaces in which podsmith acts at all. Its own and kube-system are always left out.
+    /// The namespaces in which podsmith acts. It never acts in its own namespace or in kube-system.
     pub namespace_selector: LabelSelector,
     /// The MutatingWebhookConfiguration named podsmith.
     pub registration: Registration,
@@ -42,7 +42,8 @@ enum Kind {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(super) struct Registration {
-    /// With false, podsmith fills in caBundle only, and writes neither the registration nor the ValidatingAdmissionPolicy.
+    /// Whether podsmith writes its registration and its ValidatingAdmissionPolicy. With false, it only fills in
+    /// caBundle.
     pub managed: bool,
 }
 
@@ -55,7 +56,7 @@ impl Default for Registration {
 /// The keys that every plugin's section has.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub(super) struct Switch {
+pub(super) struct CommonKeys {
     /// Whether the plugin runs.
     #[schemars(with = "bool")]
     pub enabled: Option<bool>,
@@ -63,7 +64,7 @@ pub(super) struct Switch {
     pub mode: Mode,
 }
 
-impl Switch {
+impl CommonKeys {
     pub const KEYS: [&str; 2] = ["enabled", "mode"];
 }
 
@@ -74,6 +75,6 @@ pub enum Mode {
     /// It patches and refuses.
     #[default]
     Enforce,
-    /// It only warns about what it would do, registers as Ignore, and runs no controller.
+    /// It only warns about what it would do. Its webhooks have failurePolicy Ignore, and its controller does not run.
     Audit,
 }

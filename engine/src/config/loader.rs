@@ -6,8 +6,8 @@ use std::sync::Arc;
 use podsmith_api::{Environment, Path, Refusal, closest_match, decode, path};
 use serde_json::{Map, Value};
 
-use super::file::{File, Switch};
-use super::{Config, ConfigError, Configured, PluginFactory, schema};
+use super::file::{CommonKeys, File};
+use super::{Config, ConfigError, ConfiguredPlugin, PluginFactory, schema};
 
 /// Reads configs.
 #[derive(Clone)]
@@ -17,7 +17,7 @@ pub struct Loader {
 }
 
 impl Loader {
-    /// For these plugins, in this place.
+    /// A loader for these plugins, given where podsmith runs.
     pub fn new(factories: Vec<PluginFactory>, environment: Environment) -> Self {
         Self { factories, environment }
     }
@@ -34,8 +34,8 @@ impl Loader {
         self.build(text, &value, previous).map_err(|refusal| ConfigError::refused(origin, text, &refusal))
     }
 
-    /// Reads a config that a user supplied. An empty one is what a failed render gives, and taking it for the
-    /// defaults would end every enforcement.
+    /// Reads a config that a user supplied. An empty one is an error: a failed template render produces one, and
+    /// reading it as the defaults would silently end all enforcement.
     pub fn parse_supplied(&self, origin: &str, text: &str, previous: Option<&Config>) -> Result<Config, ConfigError> {
         if podsmith_yaml::strict(text).is_ok_and(|value| value.is_null()) {
             let cause = "the config is empty; put it back, or write `kind: Config` for the defaults";
@@ -62,7 +62,7 @@ impl Loader {
             let fix = "give the text under its key config.yaml";
             return Err(Refusal::new(path!["kind"], "this is a ConfigMap, not a config", fix));
         }
-        let mut file: File = decode(&without_blanks(value))?;
+        let mut file: File = decode(&without_nulls(value))?;
         file.namespace_selector.validate().map_err(|refusal| refusal.under(&path!["namespaceSelector"]))?;
 
         let mut plugins = Vec::new();
@@ -89,22 +89,22 @@ impl Loader {
         &self,
         factory: &PluginFactory,
         mut section: Map<String, Value>,
-        before: Option<&Configured>,
-    ) -> Result<Configured, Refusal> {
+        before: Option<&ConfiguredPlugin>,
+    ) -> Result<ConfiguredPlugin, Refusal> {
         section.retain(|_, value| !value.is_null());
-        let switch = Switch::KEYS.iter().filter_map(|key| section.remove_entry(*key)).collect();
-        let Switch { enabled, mode } = decode(&Value::Object(switch))?;
+        let common = CommonKeys::KEYS.iter().filter_map(|key| section.remove_entry(*key)).collect();
+        let CommonKeys { enabled, mode } = decode(&Value::Object(common))?;
         let enabled = enabled.unwrap_or(factory.enabled_by_default);
 
-        // The plugin's own decoder does not know the two keys above, so it could not suggest them.
+        // Check for unknown keys here, because the plugin's own decoder could not suggest `enabled` or `mode`.
         let own = schema::section_keys(factory);
         if let Some(unknown) = section.keys().find(|key| !own.contains(key)) {
-            let known: Vec<_> = Switch::KEYS.into_iter().chain(own.iter().map(String::as_str)).collect();
+            let known: Vec<_> = CommonKeys::KEYS.into_iter().chain(own.iter().map(String::as_str)).collect();
             return Err(unknown_name(path![unknown], "key", unknown, &known));
         }
         let section = Value::Object(section);
         if let Some(before) = before.filter(|before| before.section == section) {
-            return Ok(Configured { enabled, mode, ..before.clone() });
+            return Ok(ConfiguredPlugin { enabled, mode, ..before.clone() });
         }
         let build = || {
             let implementation = (factory.build)(&section, &self.environment)?;
@@ -113,12 +113,13 @@ impl Loader {
         let panicked =
             |_| Refusal::new(Path::default(), "the plugin panicked on this section", "the log has the cause");
         let (interest, implementation) = catch_unwind(AssertUnwindSafe(build)).map_err(panicked).flatten()?;
-        Ok(Configured { name: factory.name, enabled, mode, interest, implementation, section })
+        Ok(ConfiguredPlugin { name: factory.name, enabled, mode, interest, implementation, section })
     }
 }
 
-/// A key with nothing after it, as when all below it is commented out, means its default.
-fn without_blanks(value: &Value) -> Value {
+/// Drops top-level keys that are `null`, as when everything below one is commented out, so that they get their
+/// defaults.
+fn without_nulls(value: &Value) -> Value {
     match value {
         Value::Null => Value::Object(Map::new()),
         Value::Object(map) => map.iter().filter(|(_, v)| !v.is_null()).map(|(k, v)| (k.clone(), v.clone())).collect(),

@@ -30,7 +30,7 @@ pub struct Config {
     /// Whether podsmith writes the whole registration, or only its `caBundle`.
     pub manages_registration: bool,
     /// Every plugin of the registry, the disabled ones too.
-    pub plugins: Vec<Configured>,
+    pub plugins: Vec<ConfiguredPlugin>,
 }
 
 impl Config {
@@ -49,7 +49,7 @@ impl Config {
         Some(decode(&configured.section).and_then(|section| P::new(section, &self.environment)))
     }
 
-    /// Where podsmith never acts, so that it and the cluster can start while it is down.
+    /// The namespaces in which podsmith never acts, so that its own pods and the cluster's can start while it is down.
     pub fn excluded_namespaces(&self) -> [&str; 2] {
         ["kube-system", &self.environment.namespace]
     }
@@ -57,7 +57,7 @@ impl Config {
 
 /// A plugin, as a config sets it up.
 #[derive(Clone)]
-pub struct Configured {
+pub struct ConfiguredPlugin {
     /// Its name.
     pub name: &'static str,
     /// Whether it runs.
@@ -71,7 +71,7 @@ pub struct Configured {
     section: Value,
 }
 
-impl Configured {
+impl ConfiguredPlugin {
     /// Whether it is enabled and not in audit mode.
     pub fn enforces(&self) -> bool {
         self.enabled && self.mode == Mode::Enforce

@@ -5,7 +5,7 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
 use super::PluginFactory;
-use super::file::{File, Switch};
+use super::file::{CommonKeys, File};
 
 /// The JSON Schema of a config for these plugins. It has no `$ref`, so it can be embedded in another.
 pub fn schema(factories: &[PluginFactory]) -> Value {
@@ -28,9 +28,9 @@ pub(super) fn section_keys(factory: &PluginFactory) -> Vec<String> {
 
 fn section(factory: &PluginFactory) -> Value {
     let mut section = (factory.schema)(&mut generator()).to_value();
-    let switch = Switch::json_schema(&mut generator()).to_value();
-    for key in Switch::KEYS {
-        section["properties"][key] = switch["properties"][key].clone();
+    let common = CommonKeys::json_schema(&mut generator()).to_value();
+    for key in CommonKeys::KEYS {
+        section["properties"][key] = common["properties"][key].clone();
     }
     section["properties"]["enabled"]["default"] = json!(factory.enabled_by_default);
     section["additionalProperties"] = json!(false);

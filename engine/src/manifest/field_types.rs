@@ -1,23 +1,24 @@
 //! Checks, for manifests, the types that the API server would have checked before calling podsmith.
 
+use podsmith_api::json::text;
 use podsmith_api::resources::POD;
 use podsmith_api::{Path, Refusal, WorkloadKind, path};
 use serde_json::Value;
 
 /// Checks the fields of a pod or workload that podsmith reads or writes, so that a wrong type is not read as empty.
 pub fn check(object: &Value) -> Result<(), Refusal> {
-    let text = |field: &str| object[field].as_str().unwrap_or_default();
-    let at = At(object);
-    match WorkloadKind::of(text("apiVersion"), text("kind")) {
-        Some(kind) => at.workload(kind),
-        None if POD.is(text("apiVersion"), text("kind")) => at.pod(&Path::default()),
+    let (api_version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
+    let checker = TypeChecker(object);
+    match WorkloadKind::of(api_version, kind) {
+        Some(kind) => checker.workload(kind),
+        None if POD.is(api_version, kind) => checker.pod(&Path::default()),
         None => Ok(()),
     }
 }
 
-struct At<'a>(&'a Value);
+struct TypeChecker<'a>(&'a Value);
 
-impl<'a> At<'a> {
+impl<'a> TypeChecker<'a> {
     fn workload(&self, kind: WorkloadKind) -> Result<(), Refusal> {
         self.metadata(&Path::default())?;
         let mut spec = path!["spec"];
@@ -55,8 +56,8 @@ impl<'a> At<'a> {
         Ok(())
     }
 
-    fn metadata(&self, holder: &Path) -> Result<(), Refusal> {
-        let metadata = holder.child("metadata");
+    fn metadata(&self, parent: &Path) -> Result<(), Refusal> {
+        let metadata = parent.child("metadata");
         self.map(&metadata)?;
         for name in ["name", "generateName", "namespace"] {
             self.string(&metadata.child(name))?;
@@ -65,12 +66,12 @@ impl<'a> At<'a> {
         self.strings(&metadata.child("annotations"))
     }
 
-    /// The entries of a list of maps.
+    /// Checks a list of maps, and returns the path of each item.
     fn maps(&self, field: &Path) -> Result<Vec<Path>, Refusal> {
         let list = self.expect(field, Value::is_array, "write a list")?.and_then(Value::as_array);
-        let entries: Vec<_> = (0..list.map_or(0, Vec::len)).map(|index| field.child(index)).collect();
-        entries.iter().try_for_each(|entry| self.map(entry).map(drop))?;
-        Ok(entries)
+        let paths: Vec<_> = (0..list.map_or(0, Vec::len)).map(|index| field.child(index)).collect();
+        paths.iter().try_for_each(|path| self.map(path).map(drop))?;
+        Ok(paths)
     }
 
     fn strings(&self, field: &Path) -> Result<(), Refusal> {
@@ -81,7 +82,7 @@ impl<'a> At<'a> {
     fn string(&self, field: &Path) -> Result<(), Refusal> {
         let fix = match field.find(self.0) {
             Some(Value::Array(_) | Value::Object(_)) => {
-                "write a string: put | after the key to make the lines below one"
+                "write a string: put | after the key, so that YAML reads the lines below it as text"
             }
             _ => "write a string, in quotes",
         };

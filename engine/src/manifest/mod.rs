@@ -7,8 +7,7 @@ use std::path::{Path as FilePath, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
-use podsmith_api::Segment;
-use podsmith_api::{Path, Refusal, path};
+use podsmith_api::{Path, Refusal, Segment, path};
 use serde_json::Value;
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
@@ -19,7 +18,7 @@ pub struct Manifest {
     pub object: Value,
     source: Arc<Source>,
     document_line: usize,
-    /// Where it stands in its document, which is not the root if that is a List.
+    /// Its path in its YAML document. That is the root, unless the document is a List.
     within: Path,
 }
 
@@ -30,7 +29,7 @@ struct Source {
 
 impl Manifest {
     /// `file:line` of a field, or of the nearest part of it that was written.
-    pub fn place_of(&self, field: &Path) -> String {
+    pub fn location_of(&self, field: &Path) -> String {
         let mut segments = self.within.segments().to_vec();
         segments.extend(by_position(&self.object, field));
         format!("{}:{}", self.source.name, locate(&self.source.text, self.document_line, &segments))
@@ -80,7 +79,7 @@ pub fn parse(name: &str, bytes: &[u8]) -> anyhow::Result<Vec<Manifest>> {
             }
             let manifest = Manifest { object, source: source.clone(), document_line: document.line, within };
             if let Err(refusal) = check(&manifest.object) {
-                bail!("{}: {refusal}", manifest.place_of(&refusal.field));
+                bail!("{}: {refusal}", manifest.location_of(&refusal.field));
             }
             manifests.push(manifest);
         }
@@ -108,7 +107,7 @@ fn locate(text: &str, document_line: usize, segments: &[Segment]) -> usize {
     podsmith_yaml::locate(text, document_line, &segments.collect::<Vec<_>>())
 }
 
-/// As much of a path as exists, with named list entries given by position.
+/// As much of a path as exists, with named list items given by position.
 fn by_position(mut node: &Value, field: &Path) -> Vec<Segment> {
     let descend = |segment: &Segment| {
         let position = node.as_array().and_then(|list| segment.position(list));

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 use podsmith_api::cluster::{Freshness, View};
-use podsmith_api::{AnySource, CachedObject};
-use podsmith_api::{Object, Resource, Result};
+use podsmith_api::json::text;
+use podsmith_api::{AnySource, CachedObject, Object, Resource, Result};
 use serde_json::Value;
 
 /// Objects that stand in for a cluster. Every CRD is taken as installed, and nothing ever misses.
@@ -48,8 +48,8 @@ impl Content {
     fn index(&self, source: &AnySource) -> Namespaces {
         let mut namespaces = Namespaces::new();
         for json in &self.objects {
-            let (object, text) = (Object::new(json), |field: &str| json[field].as_str().unwrap_or_default());
-            if !source.resource.is(text("apiVersion"), text("kind")) || object.name().is_empty() {
+            let object = Object::new(json);
+            if !source.resource.is(text(&json["apiVersion"]), text(&json["kind"])) || object.name().is_empty() {
                 continue;
             }
             let (mut json, mut namespace) = (json.clone(), "");
@@ -57,16 +57,16 @@ impl Content {
                 namespace = if object.namespace().is_empty() { &self.default_namespace } else { object.namespace() };
                 json["metadata"]["namespace"] = namespace.into();
             }
-            if let Some(entry) = (source.read)(json) {
-                namespaces.entry(namespace.to_owned()).or_default().by_name.insert(object.name().to_owned(), entry);
+            if let Some(cached) = (source.read)(json) {
+                namespaces.entry(namespace.to_owned()).or_default().by_name.insert(object.name().to_owned(), cached);
             }
         }
         for in_namespace in namespaces.values_mut() {
-            for entry in in_namespace.by_name.values() {
-                entry
+            for cached in in_namespace.by_name.values() {
+                cached
                     .index()
                     .into_iter()
-                    .for_each(|key| in_namespace.by_index.entry(key).or_default().push(entry.clone()));
+                    .for_each(|key| in_namespace.by_index.entry(key).or_default().push(cached.clone()));
             }
         }
         namespaces

@@ -4,11 +4,13 @@ mod files;
 
 use std::sync::Arc;
 
+use podsmith_api::json::text;
 use podsmith_api::{Cluster, Object, Owner, Refusal, Workload, WorkloadKind};
 use serde_json::Value;
 
 use crate::admission::{Admission, Chain, Decision, PluginResult, Request};
 use crate::config::Config;
+
 pub use files::Files;
 
 /// A config, and objects that stand in for the cluster.
@@ -18,7 +20,7 @@ pub struct Offline {
     namespace: String,
 }
 
-/// What became of one object.
+/// The result of admitting one object.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Admitted {
@@ -33,7 +35,7 @@ pub struct Admitted {
     /// What `kubectl` would show.
     pub warnings: Vec<String>,
     /// What each plugin did.
-    pub steps: Vec<PluginResult>,
+    pub results: Vec<PluginResult>,
 }
 
 impl Offline {
@@ -58,8 +60,8 @@ impl Offline {
         self.run(new, Some(old.clone()), None)
     }
 
-    /// The pods that a workload would get, in order. For a denied workload, and for any other object, it is the
-    /// object's own admission.
+    /// The pods that a workload would get, in order. For a denied workload or another kind of object, it returns the
+    /// result of admitting that object.
     pub fn pods(&self, workload: &Value) -> Vec<Admitted> {
         let admitted = self.admit(workload);
         match self.pods_of(&admitted) {
@@ -85,22 +87,21 @@ impl Offline {
     }
 
     fn run(&self, object: &Value, old: Option<Value>, preview: Option<(&Owner, u32)>) -> Admitted {
-        let text = |field: &str| object[field].as_str().unwrap_or_default();
-        let mut request = Request::new(text("apiVersion"), text("kind"), self.namespace_of(object));
+        let mut request = Request::new(text(&object["apiVersion"]), text(&object["kind"]), self.namespace_of(object));
         (request.old, request.explain, request.dry_run) = (old, true, true);
         request.preview = preview.map(|(owner, position)| podsmith_api::Preview { owner, position });
 
         let mut admission = Admission::new(&self.chain, request, object.clone());
         let done = admission.advance(Cluster::new(&self.files, &self.chain));
         let (result, decision) = admission.finish(done);
-        let Decision { operations, refusals, warnings, steps, .. } = decision;
+        let Decision { operations, refusals, warnings, results, .. } = decision;
         Admitted {
             before: object.clone(),
             object: if refusals.is_empty() { result } else { object.clone() },
             patch: serde_json::from_slice(&operations.to_json()).unwrap_or_default(),
             refusals,
             warnings,
-            steps,
+            results,
         }
     }
 }

@@ -14,10 +14,10 @@ pub enum Error {
     /// The object is wrong, in one or more places.
     #[error("{}", .0.iter().map(Refusal::to_string).collect::<Vec<_>>().join("\n"))]
     Refused(Vec<Refusal>),
-    /// The object may be fine, but podsmith cannot tell. It is denied, and the error is logged.
+    /// podsmith could not check the object. The request is denied, and the error is logged.
     #[error("{0}")]
     Failed(String),
-    /// The cluster view lacks something. Pass it on with `?`: the core fetches it and calls again.
+    /// A cache miss. Pass it on with `?`: the core fetches what is missing and calls the plugin again.
     #[error("{0} has not been read yet")]
     Miss(Miss),
 }
@@ -36,7 +36,7 @@ pub struct Refusal {
     pub field: Path,
     /// What is wrong with it.
     pub problem: String,
-    /// What to do. Empty only where the problem says it already.
+    /// How to fix it. Empty only if `problem` already says so.
     pub fix: String,
 }
 
@@ -46,7 +46,7 @@ impl Refusal {
         Self { field, problem: problem.into(), fix: fix.into() }
     }
 
-    /// The same mistake, seen from a document that holds the checked part at `parent`.
+    /// The same refusal, with `parent` put in front of its field.
     #[must_use]
     pub fn under(self, parent: &Path) -> Self {
         Self { field: parent.join(&self.field), ..self }
@@ -74,7 +74,7 @@ impl From<Refusal> for Error {
     }
 }
 
-/// Something that the view has to fetch before it can answer.
+/// A cache miss: what the core has to fetch before the read can succeed.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Miss {
     /// One object.

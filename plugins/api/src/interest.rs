@@ -1,27 +1,27 @@
-//! What a plugin declares. The registration, the caches and the rights all follow from it.
+//! What a plugin declares. podsmith derives its webhook registration, its caches and its RBAC rules from this.
 
 use crate::object::DEFAULT_SCHEDULER;
 use crate::{AnySource, Cached, Key, LabelSelector, Object, Place, Pod, Resource, Source};
 
-/// What a plugin matches, what it reads and which rights it needs.
+/// Which objects a plugin handles, what it reads, and which RBAC permissions it needs.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Interest {
     /// Its labels and annotations. An object that has one under `podsmith.dev/` asks for the plugin.
     pub keys: Vec<Key>,
-    /// The other ways in which a pod or template asks.
+    /// Other fields by which a pod or pod template asks for the plugin.
     pub triggers: Vec<Trigger>,
-    /// Namespaces in which every pod asks.
+    /// Namespaces in which the plugin applies to every pod.
     pub namespaces: Vec<LabelSelector>,
-    /// What the API server itself checks on new pods. In each namespace, the first that selects it applies.
+    /// Rules that the API server itself checks on new pods. Only the first rule that selects a namespace applies there.
     pub validations: Vec<Validation>,
-    /// Other kinds whose creation it sees.
+    /// Kinds other than pods and workloads that the plugin mutates when they are created.
     pub objects: Vec<Resource>,
     /// What is kept in a watch cache while the plugin is enabled.
     pub watches: Vec<Watch>,
-    /// Rights beyond reading what it watches.
+    /// The RBAC rules that it needs, apart from reading what it watches.
     pub rbac_rules: Vec<PolicyRule>,
-    /// More paths at which the server answers, for registrations that others wrote.
+    /// More HTTP paths at which the server answers, for webhook registrations that other projects wrote.
     pub routes: Vec<&'static str>,
     /// Whether it stays out of `podsmith.dev/mutated-by`.
     pub omit_from_mutated_by: bool,
@@ -29,7 +29,7 @@ pub struct Interest {
     pub gates: Vec<Gate>,
     /// The finalizers that its controller puts on objects.
     pub finalizers: Vec<Finalizer>,
-    /// The keys of a workload that are true only while its controller runs.
+    /// The labels and annotations in which its controller reports on a workload. They go stale once it stops.
     pub status_keys: Vec<Key>,
     /// The only namespaces in which it keeps gates and finalizers, if it is limited to some.
     pub served_namespaces: Option<Vec<String>>,
@@ -43,7 +43,7 @@ impl Interest {
         self
     }
 
-    /// Adds a sign by which a pod asks. Such pods fail closed.
+    /// Adds a field by which a pod asks for the plugin. Such pods fail closed: they are denied while podsmith is down.
     #[must_use]
     pub fn trigger(mut self, trigger: Trigger) -> Self {
         self.triggers.push(trigger);
@@ -57,7 +57,7 @@ impl Interest {
         self
     }
 
-    /// Has the API server check every new pod of some namespaces, after all webhooks and even while podsmith is away.
+    /// Has the API server check every new pod of some namespaces, after all webhooks and even while podsmith is down.
     #[must_use]
     pub fn validate(mut self, validation: Validation) -> Self {
         self.validations.push(validation);
@@ -79,7 +79,7 @@ impl Interest {
         self
     }
 
-    /// Keeps a source in a watch cache in one namespace, which needs rights only there.
+    /// Keeps a source in a watch cache in one namespace, which needs permissions only there.
     #[must_use]
     pub fn watch_in<T: Cached>(mut self, namespace: &str, source: &'static Source<T>) -> Self {
         self.watches.push(Watch { source: source.erased(), namespace: Some(namespace.to_owned()) });
@@ -93,7 +93,7 @@ impl Interest {
         self
     }
 
-    /// Keeps the plugin out of `podsmith.dev/mutated-by`, for one that has to give exactly another webhook's pods.
+    /// Keeps the plugin out of `podsmith.dev/mutated-by`. For a plugin whose output has to equal another webhook's.
     #[must_use]
     pub fn omit_from_mutated_by(self) -> Self {
         Self { omit_from_mutated_by: true, ..self }
@@ -107,8 +107,8 @@ impl Interest {
         self
     }
 
-    /// Declares a finalizer, a label selector for the objects that may have it, and what users call those. The core
-    /// removes it where the plugin no longer enforces.
+    /// Declares a finalizer. `selector` finds the objects that may have it, and `noun` names such an object in
+    /// messages. The core removes the finalizer where the plugin no longer enforces.
     #[must_use]
     pub fn finalizer(
         mut self,
@@ -134,20 +134,20 @@ impl Interest {
         Self { served_namespaces: Some(namespaces.into_iter().collect()), ..self }
     }
 
-    /// Declares a right in one namespace.
+    /// Declares an RBAC rule in one namespace.
     #[must_use]
     pub fn rbac_rule_in(mut self, namespace: &str, resource: Resource, verbs: &'static [&'static str]) -> Self {
         self.rbac_rules.push(PolicyRule { resource, subresource: "", verbs, namespace: Some(namespace.to_owned()) });
         self
     }
 
-    /// Declares a right. A source that is read but not watched needs `get`.
+    /// Declares a cluster-wide RBAC rule. A source that is read but not watched needs `get`.
     #[must_use]
     pub fn rbac_rule(self, resource: Resource, verbs: &'static [&'static str]) -> Self {
         self.subresource_rbac_rule(resource, "", verbs)
     }
 
-    /// Declares a right on a subresource, such as a pod's `eviction`.
+    /// Declares an RBAC rule for a subresource, such as a pod's `eviction`.
     #[must_use]
     pub fn subresource_rbac_rule(
         mut self,
@@ -160,7 +160,7 @@ impl Interest {
     }
 }
 
-/// A visible sign that a pod, or a workload's template, asks for a plugin.
+/// A field by which a pod, or a workload's pod template, asks for a plugin.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Trigger {
@@ -177,7 +177,8 @@ pub enum Trigger {
 }
 
 impl Trigger {
-    /// Whether it could hold for a pod of which only the metadata is parsed. `spec` is JSON with no escape in a name.
+    /// A cheap check on a pod whose spec is not parsed yet: `false` means that the trigger does not hold. `spec` is
+    /// JSON text in which no name is written with escapes.
     pub fn may_hold(&self, pod: Object<'_>, spec: &str) -> bool {
         let mentions = |name: &str| memchr::memmem::find(spec.as_bytes(), name.as_bytes()).is_some();
         match self {
@@ -205,13 +206,13 @@ impl Trigger {
 /// A rule of podsmith's ValidatingAdmissionPolicy. It is in force while its plugin enforces, where podsmith acts.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Validation {
-    /// What in the config it stands for, such as `executor "sandbox"`.
+    /// The part of the config that it comes from, such as `executor "sandbox"`.
     pub origin: String,
     /// The namespaces in which it applies.
     pub namespaces: LabelSelector,
     /// CEL that is true for a pod, `object`, that may be created. Write text from the config as a JSON string.
     pub expression: String,
-    /// Why another pod is refused, on one line.
+    /// The message for a pod that fails the expression, on one line.
     pub message: String,
 }
 

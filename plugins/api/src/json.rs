@@ -19,7 +19,7 @@ pub fn pairs(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
 
-/// Finds a key by scanning. That skips most keys by their length, so in a small map it beats the map's own search.
+/// Finds a key by a linear scan. Most keys differ in length, so in a small map that is faster than the map's search.
 pub(crate) trait Lookup {
     /// As indexing: `null` if there is no such key, or this is not a map.
     fn at(&self, key: &str) -> &Value;
@@ -47,7 +47,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_finds_what_indexing_would_in_a_map_of_any_size() {
+    fn lookup_agrees_with_indexing_in_a_map_of_any_size() {
         for size in [0, 1, MAX_SCANNED, MAX_SCANNED + 1] {
             let mut map: Map<_, _> = (0..size).map(|number| (number.to_string(), number.into())).collect();
             let value = Value::Object(map.clone());

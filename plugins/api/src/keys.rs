@@ -7,17 +7,18 @@ pub const PREFIX: &str = "podsmith.dev/";
 
 /// Names the containers that an executor or a claim applies to, in place of the first.
 pub const CONTAINERS: Key = Key::annotation("podsmith.dev/containers", Reach::Copied);
-/// Makes a pod or claim fail closed although it shows no other sign of asking.
+/// Makes a pod or PersistentVolumeClaim fail closed, even if none of its other fields asks for a plugin.
 pub const REQUIRED: Key = Key::label("podsmith.dev/required", Reach::Mark);
-/// Lists the plugins that changed a pod. A record, never proof: anyone can write it.
+/// Lists the plugins that changed a pod. Anyone can write it, so do not base a decision on it.
 pub const MUTATED_BY: Key = Key::annotation("podsmith.dev/mutated-by", Reach::Mark);
 /// Puts a workload into podsmith's caches.
 pub const MANAGED: Key = Key::label("podsmith.dev/managed", Reach::Mark);
-/// On a workload that once had a template without podsmith's marks, to which `kubectl rollout undo` may go back.
+/// On a workload that has an older revision without podsmith's keys in its pod template. An update that drops those
+/// keys may then be a `kubectl rollout undo`, and must not get them back.
 pub const ADOPTED: Key = Key::annotation("podsmith.dev/adopted", Reach::Mark);
 /// Lists the keys of a template that podsmith copied from the workload.
 pub const COPIED: Key = Key::annotation("podsmith.dev/copied", Reach::Mark);
-/// A digest of each value in [`COPIED`], by which a copy is told from a value that the user wrote over it.
+/// A digest of each value in [`COPIED`]. If a value no longer matches, the user has overwritten the copy.
 pub const COPIED_DIGESTS: Key = Key::annotation("podsmith.dev/copied-digests", Reach::Mark);
 /// On a workload: a JSON map from each copied key that was edited while the template had no copy, to its value before
 /// that edit or `null`. Revisions without a copy keep that value, so that `kubectl rollout undo` undoes the edit.
@@ -52,7 +53,7 @@ pub enum Reach {
     Copied,
     /// [`PodRequest::intent`](crate::PodRequest::intent) reads it from the owner, so changing it rolls nothing.
     Owner,
-    /// It does not travel: podsmith writes it, or only a controller reads it.
+    /// It does not reach the pods: podsmith writes it, or only a controller reads it.
     Mark,
 }
 
@@ -67,7 +68,7 @@ impl Key {
         Self { name, place: Place::Annotation, reach }
     }
 
-    /// Where the key stands in a pod. In a refusal of a workload, the core points it at where the user wrote it.
+    /// The key's path in a pod. When a workload is refused, the core rewrites this to where the user wrote the key.
     pub fn field(&self) -> Path {
         path!["metadata", self.place.map(), self.name]
     }

@@ -1,4 +1,4 @@
-//! A place in a JSON document, for patches and for messages.
+//! A path in a JSON document, for patches and for messages.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::json::Lookup;
 
-/// Builds a [`Path`] from keys, indexes and [`named`] list entries.
+/// Builds a [`Path`] from keys, indexes and [`named`] list items.
 ///
 /// ```
 /// use podsmith_api::{named, path};
@@ -22,7 +22,7 @@ macro_rules! path {
     };
 }
 
-/// A place in a document. Keys are plain text: nothing in them is ever read as syntax.
+/// A path in a document. Keys are plain text: nothing in them is ever read as syntax.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Path(Vec<Segment>);
 
@@ -33,11 +33,11 @@ pub enum Segment {
     Key(Cow<'static, str>),
     /// A position in a list.
     Index(usize),
-    /// The entry of a list whose `name` is this, wherever it stands when the patch is applied.
+    /// The list item whose `name` is this, at whatever index it has when the patch is applied.
     Named(String),
 }
 
-/// The entry of a list that has this `name`.
+/// The list item that has this `name`.
 pub fn named(name: impl Into<String>) -> Segment {
     Segment::Named(name.into())
 }
@@ -68,7 +68,7 @@ impl Path {
         self.0.is_empty()
     }
 
-    /// What stands there in a document.
+    /// The value at this path in a document.
     pub fn find<'v>(&self, root: &'v Value) -> Option<&'v Value> {
         self.0.iter().try_fold(root, |value, segment| segment.find(value))
     }
@@ -88,7 +88,7 @@ impl Segment {
         match self {
             Self::Key(_) => None,
             Self::Index(index) => (*index < list.len()).then_some(*index),
-            Self::Named(name) => list.iter().position(|entry| entry.at("name") == name),
+            Self::Named(name) => list.iter().position(|item| item.at("name") == name),
         }
     }
 }

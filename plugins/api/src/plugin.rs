@@ -43,12 +43,12 @@ impl Environment {
     }
 }
 
-/// One link of the chain.
+/// A plugin of the admission chain.
 ///
 /// Any method may be called again for the same request after it returned a [`Miss`](crate::Miss), so read the
 /// cluster before changing any state of the plugin's own.
 pub trait Plugin: std::any::Any + Send + Sync {
-    /// What it matches, reads and needs. Asked once, when the plugin is built.
+    /// What it handles, reads and needs. It is called once, when the plugin is built.
     fn interest(&self) -> Interest;
 
     /// Changes a pod that is being created. Given its own result again, it has to change nothing.
@@ -57,10 +57,10 @@ pub trait Plugin: std::any::Any + Send + Sync {
     /// `kubectl apply`.
     fn mutate_pod(&self, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()>;
 
-    /// Checks what no single pod shows, as a workload is created or updated. It is not called for a Deployment's
-    /// ReplicaSet or a CronJob's Job.
+    /// Checks a workload as a whole when it is created or updated, for mistakes that a single pod does not show. It is
+    /// not called for a Deployment's ReplicaSet or a CronJob's Job.
     ///
-    /// On an update, a refusal that the old object also earns becomes a warning. The patch may touch only the
+    /// On an update, a refusal that the old object would get too becomes a warning. The patch may touch only the
     /// workload's own labels and annotations.
     fn check_workload(&self, _request: &WorkloadRequest<'_>, _reply: &mut Reply) -> Result<()> {
         Ok(())
@@ -76,14 +76,14 @@ pub trait Plugin: std::any::Any + Send + Sync {
         None
     }
 
-    /// The objects of a kind in [`Interest::objects`] that Kubernetes makes for this workload and that must not be
-    /// created while podsmith is down, each as the part of their names before `-<ordinal>`.
+    /// The objects that Kubernetes creates for this workload and that must not be created while podsmith is down, such
+    /// as a StatefulSet's claims. Each is a kind in [`Interest::objects`], and the name without its `-<ordinal>`.
     fn required_objects(&self, _workload: &Workload) -> Vec<(Resource, String)> {
         Vec::new()
     }
 
-    /// For a running pod that [`mutate_pod`](Self::mutate_pod) would leave as it is: whether it has a result of an
-    /// earlier config, so that its replacement would differ. `podsmith status` and `podsmith sync` ask.
+    /// Whether a running pod was mutated under an earlier config, so that its replacement would differ although
+    /// [`mutate_pod`](Self::mutate_pod) leaves it unchanged. `podsmith status` and `podsmith sync` call this.
     fn is_outdated(&self, _request: &PodRequest<'_>) -> Result<bool> {
         Ok(false)
     }
@@ -93,8 +93,8 @@ pub trait Plugin: std::any::Any + Send + Sync {
         Ok(None)
     }
 
-    /// For a plugin that gang-schedules: a name that this pod shares with the others of its gang, and no other pod.
-    /// `None` also for a gang of one that has no such name yet.
+    /// For a plugin that gang-schedules: a name that identifies the pod's gang. `None` if the pod is in no gang, or is
+    /// alone in one that has no name yet.
     fn gang(&self, _request: &PodRequest<'_>) -> Result<Option<String>> {
         Ok(None)
     }

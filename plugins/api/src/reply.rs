@@ -8,9 +8,9 @@ use crate::Patch;
 pub struct Reply {
     /// The changes. They are applied after the plugin returns, so the request does not show them.
     pub patch: Patch,
-    /// Doubts, shown by `kubectl`.
+    /// Admission warnings, which `kubectl` shows.
     pub warnings: Vec<String>,
-    /// What the plugin did, or why it did nothing. `None` when nobody asked.
+    /// What the plugin did, or why it did nothing. `None` unless the caller wants an explanation.
     pub notes: Option<Vec<String>>,
     /// Whether the plugins after this one are skipped.
     pub stopped: bool,
@@ -22,13 +22,13 @@ impl Reply {
         Self { notes: explain.then(Vec::new), ..Self::default() }
     }
 
-    /// Admits the object, with a doubt. The API server shows one line, so keep it short.
+    /// Adds an admission warning. The API server shows one line, so keep it short.
     pub fn warn(&mut self, warning: impl Into<String>) {
         self.warnings.push(warning.into());
     }
 
-    /// Says what the plugin did or why it did nothing, for `mutate --explain`. Takes `format_args!`, which costs
-    /// nothing when nobody asked.
+    /// Says what the plugin did or why it did nothing, for `mutate --explain`. Pass `format_args!`, which is only
+    /// formatted when notes are kept.
     pub fn explain(&mut self, note: impl std::fmt::Display) {
         if let Some(notes) = &mut self.notes {
             notes.push(note.to_string());

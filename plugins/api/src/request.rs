@@ -1,4 +1,4 @@
-//! What a plugin is asked.
+//! The requests that a plugin gets.
 
 use std::sync::Arc;
 
@@ -63,7 +63,7 @@ impl<'a> PodRequest<'a> {
         self.read_owner(Freshness::Recent)
     }
 
-    /// As [`owner`](Self::owner), but read during this request. For a sign that the cache is behind.
+    /// As [`owner`](Self::owner), but read live during this request. Use it when the cache is evidently stale.
     pub fn fresh_owner(&self) -> Result<Option<Owner>> {
         self.read_owner(Freshness::Live)
     }
@@ -139,7 +139,7 @@ impl<'a> PodRequest<'a> {
 pub struct WorkloadRequest<'a> {
     /// The workload, with the copied keys in its template. A refusal names fields from its root.
     pub workload: &'a Workload,
-    /// The same workload as its pods will see it. See [`Owner::previewing`].
+    /// The workload as the owner of its future pods. See [`Owner::previewing`].
     pub owner: &'a Owner,
     /// What is stored now, on an update.
     pub old: Option<&'a Workload>,

@@ -16,7 +16,7 @@ pub trait Cached: Any + Send + Sync {
     where
         Self: Sized;
 
-    /// The keys under which [`Cluster::indexed`](crate::Cluster::indexed) finds it within its namespace.
+    /// The index keys under which [`Cluster::indexed`](crate::Cluster::indexed) finds it within its namespace.
     fn index(&self) -> Vec<String> {
         Vec::new()
     }
@@ -29,7 +29,7 @@ pub type CachedObject = Arc<dyn Cached>;
 #[derive(Debug)]
 pub struct Source<T> {
     any: AnySource,
-    reads: PhantomData<fn() -> T>,
+    object_type: PhantomData<fn() -> T>,
 }
 
 /// A [`Source`] without its type. Two are equal only if they are the same `static`.
@@ -53,7 +53,7 @@ impl<T: Cached> Source<T> {
     /// The objects that a label selector matches, as `kubectl -l` takes it.
     pub const fn labelled(resource: Resource, selector: &'static str) -> Self {
         let read = |json| T::read(json).map(|object| Arc::new(object) as CachedObject);
-        Self { any: AnySource { resource, selector, read }, reads: PhantomData }
+        Self { any: AnySource { resource, selector, read }, object_type: PhantomData }
     }
 
     /// The source without its type.
@@ -61,9 +61,9 @@ impl<T: Cached> Source<T> {
         &self.any
     }
 
-    /// An entry of this source, with its type.
-    pub fn typed(&self, entry: CachedObject) -> Option<Arc<T>> {
-        (entry as Arc<dyn Any + Send + Sync>).downcast().ok()
+    /// Downcasts an object of this source to its type.
+    pub fn typed(&self, object: CachedObject) -> Option<Arc<T>> {
+        (object as Arc<dyn Any + Send + Sync>).downcast().ok()
     }
 }
 

@@ -12,7 +12,7 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    /// The delay after a failure that `earlier_failures` came before.
+    /// The delay after a failure, given how many came directly before it.
     pub fn delay(self, earlier_failures: u32) -> Duration {
         self.first.saturating_mul(2_u32.saturating_pow(earlier_failures)).min(self.max)
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use podsmith_api::{AnySource, Cached, CachedObject, Source};
 
-/// A watched object that appeared, changed or went. The cache already shows the change.
+/// A watched object that was added, changed or deleted. The cache already shows the change.
 #[derive(Clone)]
 pub struct Change {
     /// Where it is watched.
@@ -23,7 +23,7 @@ impl Change {
     /// The object before and after, or nothing if the change is from another source.
     pub fn of<T: Cached>(&self, source: &Source<T>) -> [Option<Arc<T>>; 2] {
         let typed =
-            |entry: &Option<CachedObject>| source.typed(entry.clone().filter(|_| self.source == source.erased())?);
+            |object: &Option<CachedObject>| source.typed(object.clone().filter(|_| self.source == source.erased())?);
         [typed(&self.old), typed(&self.new)]
     }
 }

@@ -40,12 +40,12 @@ impl ApiError {
         self.code == 409
     }
 
-    /// The caller lacks the right, or an admission plugin such as a quota said no.
+    /// The caller lacks the permission, or an admission plugin such as a quota refused the request.
     pub fn is_forbidden(&self) -> bool {
         self.code == 403
     }
 
-    /// The API server understood the request and said no.
+    /// The API server refused the request itself, so sending it again will not help.
     pub fn is_refusal(&self) -> bool {
         matches!(self.code, 400 | 403 | 422)
     }
@@ -73,7 +73,7 @@ pub struct Client {
 }
 
 impl Client {
-    /// It connects with its first call.
+    /// Builds the client. It does not connect until its first call.
     pub fn new(config: kube::Config) -> Result<Self, kube::Error> {
         let mut without_retries = config.clone();
         without_retries.default_retry = false;
@@ -110,7 +110,8 @@ impl Client {
             "" => with_timeout(self.kube().list_core_api_resources(&version)).await,
             _ => with_timeout(self.kube().list_api_group_resources(&version)).await,
         };
-        Ok(found(discovery)?.is_some_and(|list| list.resources.iter().any(|served| served.name == resource.plural)))
+        Ok(none_if_not_found(discovery)?
+            .is_some_and(|list| list.resources.iter().any(|served| served.name == resource.plural)))
     }
 }
 
@@ -140,10 +141,10 @@ struct Page {
     items: Option<Vec<Box<RawValue>>>,
 }
 
-type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+type BuiltRequest = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 impl<K: Serialize + DeserializeOwned> Api<'_, K> {
-    /// Aims patches, and [`post_to`](Self::post_to), at a subresource such as `resize` or `eviction`.
+    /// Sends patches, and [`post_to`](Self::post_to), to a subresource such as `resize` or `eviction`.
     #[must_use]
     pub fn subresource(self, subresource: &'static str) -> Self {
         Self { subresource, ..self }
@@ -158,7 +159,7 @@ impl<K: Serialize + DeserializeOwned> Api<'_, K> {
     /// One object, read live.
     pub async fn get(self, name: &str) -> Result<Option<K>, ApiError> {
         match self.requests().map(|requests| requests.get(name, &GetParams::default())) {
-            Ok(Ok(request)) => found(self.send(Ok(request)).await),
+            Ok(Ok(request)) => none_if_not_found(self.send(Ok(request)).await),
             // The name or the namespace is invalid, so no object has it.
             _ => Ok(None),
         }
@@ -256,14 +257,14 @@ impl<K: Serialize + DeserializeOwned> Api<'_, K> {
         Ok(Request::new(DynamicObject::url_path(&resource, namespace)))
     }
 
-    async fn send<T: DeserializeOwned>(self, request: Built) -> Result<T, ApiError> {
+    async fn send<T: DeserializeOwned>(self, request: BuiltRequest) -> Result<T, ApiError> {
         with_timeout(self.client.kube().request(request.map_err(ApiError::local)?)).await
     }
 }
 
 async fn with_timeout<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
     match tokio::time::timeout(TIMEOUT, call).await {
-        Ok(answer) => Ok(answer?),
+        Ok(response) => Ok(response?),
         Err(_) => Err(ApiError::local(format!("the API server did not answer in {TIMEOUT:?}"))),
     }
 }
@@ -272,8 +273,8 @@ fn body(object: &impl Serialize) -> Result<Vec<u8>, ApiError> {
     serde_json::to_vec(object).map_err(ApiError::local)
 }
 
-fn found<T>(answer: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
-    match answer {
+fn none_if_not_found<T>(response: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match response {
         Err(error) if error.is_not_found() => Ok(None),
         other => other.map(Some),
     }

@@ -14,16 +14,16 @@ use crate::{ApiError, Change, Client, Event, InvolvedObject, Panics};
 /// The name of podsmith's MutatingWebhookConfiguration.
 pub const REGISTRATION_NAME: &str = "podsmith";
 
-/// One request's, or one reconciliation step's, view of the cluster, which can fetch what it lacks.
+/// The cluster view of one request or one reconciliation step. It can fetch what the caches lack.
 #[async_trait]
 pub trait Reader: View {
-    /// Makes the view able to answer. A failed fetch is kept too, and the view then answers with that error.
+    /// Fetches what a read missed. If that fails, the same read then returns the error.
     async fn fetch(&mut self, miss: Miss);
 }
 
 /// The caches, as the core provides them.
 pub trait Caches: Send + Sync {
-    /// A view for which "live" means from now on.
+    /// A new view. Its live reads accept only results that were requested after this call.
     fn reader(&self) -> Box<dyn Reader>;
 
     /// Changes from now on.
@@ -32,20 +32,20 @@ pub trait Caches: Send + Sync {
     /// Every cached object, as a change with no `old`.
     fn replay(&self) -> Vec<Change>;
 
-    /// Where controllers' panics are noted.
+    /// The record of controllers' panics.
     fn panics(&self) -> &Panics;
 }
 
-/// Calls `look` until it no longer misses, fetching in between.
+/// Calls `query`, and after each cache miss fetches what is missing and calls it again.
 pub async fn read<T>(
     reader: &mut dyn Reader,
     chain: &dyn Chain,
-    mut look: impl FnMut(Cluster<'_>) -> Result<T>,
+    mut query: impl FnMut(Cluster<'_>) -> Result<T>,
 ) -> Result<T> {
-    /// Each fetch is kept, so only a plugin that asks for ever new objects gets this far.
+    /// The reader keeps what it fetches, so only a plugin that never stops asking for new objects reaches this.
     const MAX_FETCHES: usize = 512;
     for _ in 0..MAX_FETCHES {
-        let miss = match look(Cluster::new(reader, chain)) {
+        let miss = match query(Cluster::new(reader, chain)) {
             Err(Error::Miss(miss)) => miss,
             done => return done,
         };
@@ -58,7 +58,7 @@ pub async fn read<T>(
 #[derive(Clone)]
 pub struct Context {
     client: Client,
-    pub(crate) host: Arc<dyn Caches>,
+    pub(crate) caches: Arc<dyn Caches>,
     pub(crate) chain: Arc<dyn Chain>,
     pub(crate) observer: Option<Arc<dyn Fn(bool) + Send + Sync>>,
     /// How many reconciliations are in [`Context::without_worker_slot`].
@@ -67,8 +67,8 @@ pub struct Context {
 
 impl Context {
     /// For the core.
-    pub fn new(client: Client, host: Arc<dyn Caches>, chain: Arc<dyn Chain>) -> Self {
-        Self { client, host, chain, observer: None, released_slots: watch::Sender::new(0) }
+    pub fn new(client: Client, caches: Arc<dyn Caches>, chain: Arc<dyn Chain>) -> Self {
+        Self { client, caches, chain, observer: None, released_slots: watch::Sender::new(0) }
     }
 
     /// For the core's metrics: `observer` is told whether each reconciliation succeeded.
@@ -91,13 +91,13 @@ impl Context {
 
     /// Every cached object, as a change with no `old`.
     pub fn cached(&self) -> Vec<Change> {
-        self.host.replay()
+        self.caches.replay()
     }
 
     /// Every cached workload.
     pub fn workloads(&self) -> Vec<Arc<Workload>> {
         let workload = |change: &Change| WORKLOADS.iter().find_map(|source| change.of(source)[1].take());
-        self.host.replay().iter().filter_map(workload).collect()
+        self.caches.replay().iter().filter_map(workload).collect()
     }
 
     /// For writes, and for reads that no cache covers.
@@ -105,26 +105,26 @@ impl Context {
         &self.client
     }
 
-    /// Reads the cluster as a plugin does. `look` is called again after each miss.
-    pub async fn read<T>(&self, look: impl FnMut(Cluster<'_>) -> Result<T>) -> Result<T> {
-        read(self.host.reader().as_mut(), self.chain.as_ref(), look).await
+    /// Reads the cluster as a plugin does. `query` is called again after each miss.
+    pub async fn read<T>(&self, query: impl FnMut(Cluster<'_>) -> Result<T>) -> Result<T> {
+        read(self.caches.reader().as_mut(), self.chain.as_ref(), query).await
     }
 
-    /// Waits for something slow outside the cluster, and leaves the worker to other items meanwhile.
+    /// Awaits something slow outside the cluster, and meanwhile lets another reconciliation use this worker's slot.
     pub async fn without_worker_slot<T>(&self, slow: impl Future<Output = T>) -> T {
-        struct Back<'a>(&'a watch::Sender<usize>);
-        impl Drop for Back<'_> {
+        struct SlotGuard<'a>(&'a watch::Sender<usize>);
+        impl Drop for SlotGuard<'_> {
             fn drop(&mut self) {
                 self.0.send_modify(|count| *count -= 1);
             }
         }
         self.released_slots.send_modify(|count| *count += 1);
-        let _back = Back(&self.released_slots);
+        let _guard = SlotGuard(&self.released_slots);
         slow.await
     }
 
     /// Records an event for `kubectl describe`; the same one again raises its count. A failure is only logged.
-    pub async fn record(&self, subject: impl Into<InvolvedObject>, event: Event) {
-        self.client.record(subject.into(), event).await;
+    pub async fn record(&self, object: impl Into<InvolvedObject>, event: Event) {
+        self.client.record(object.into(), event).await;
     }
 }

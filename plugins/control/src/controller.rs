@@ -15,16 +15,16 @@ use crate::{ApiError, Change, Context, SyncPlan};
 /// at any `await`, so it keeps nothing that it cannot read again. One that only reports needs only `inspect`.
 #[async_trait]
 pub trait Controller: Send + Sync + 'static {
-    /// The items that a change to any watched object concerns. At the start and every few minutes, each cached object
-    /// also comes as a change with no `old`.
+    /// The keys to reconcile after a change to any watched object. At the start and every five minutes, it is also
+    /// called for each cached object, as a change with no `old`.
     ///
-    /// This must not wait, so a read that misses is not fetched: use lists and [`Cluster::peek`].
+    /// This must not block, so a cache miss is not fetched: use lists and [`Cluster::peek`].
     fn map_event(&self, _change: &Change, _cluster: Cluster<'_>) -> Vec<ReconcileKey> {
         Vec::new()
     }
 
-    /// Brings one item up to date. It is never run twice at once for an item, nor in a namespace where podsmith does
-    /// not act. After an error it is tried again, with backoff.
+    /// Reconciles one key. It never runs twice at once for a key, nor in a namespace where podsmith does not act. After
+    /// an error it is retried with backoff.
     async fn reconcile(&self, _key: &ReconcileKey, _context: &Context) -> Result<Action, Error> {
         Ok(Action::AwaitChange)
     }
@@ -35,8 +35,8 @@ pub trait Controller: Send + Sync + 'static {
     }
 
     /// For a controller that updates the running pods of this workload itself: what it would do to them if
-    /// [`request_sync`](Self::request_sync) were called. It writes nothing. With `None`, `podsmith sync` evicts the pods
-    /// that the plugin's mutation would still change.
+    /// [`request_sync`](Self::request_sync) were called. It writes nothing. With `None`, `podsmith sync` evicts the
+    /// pods that the plugin's mutation would still change.
     async fn plan_sync(&self, _workload: &Arc<Workload>, _context: &Context) -> Result<Option<SyncPlan>, Error> {
         Ok(None)
     }
@@ -52,11 +52,11 @@ pub trait Controller: Send + Sync + 'static {
         Ok(None)
     }
 
-    /// For `podsmith uninstall`: removes what this controller made and no running pod needs. Returns one line for each,
-    /// and for anything that will be left without it. With `dry_run`, it writes nothing.
+    /// For `podsmith uninstall`: removes what this controller created and no running pod needs. Returns a line to print
+    /// for each object that it removes or leaves behind. With `dry_run`, it writes nothing.
     ///
-    /// It is called for a disabled plugin too, so it has to read live. The core itself removes the gates, finalizers and
-    /// status keys that the plugin declares.
+    /// It is called for a disabled plugin too, so it has to read live. The core itself removes the gates, finalizers
+    /// and status keys that the plugin declares.
     async fn release(&self, _context: &Context, _dry_run: bool) -> Result<Vec<String>, Error> {
         Ok(Vec::new())
     }
@@ -74,9 +74,9 @@ pub enum Finding {
 /// A unit of a controller's work.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct ReconcileKey {
-    /// What sort of thing it is, in the controller's own terms.
+    /// The kind of thing to reconcile. The controller chooses the values.
     pub kind: &'static str,
-    /// Its namespace. An item with none is run wherever podsmith acts.
+    /// Its namespace. A key with an empty one is always reconciled, whatever `namespaceSelector` says.
     pub namespace: String,
     /// Its name.
     pub name: String,
@@ -95,12 +95,12 @@ impl fmt::Display for ReconcileKey {
     }
 }
 
-/// When to look at an item again.
+/// When to reconcile a key again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
-    /// When something concerns it.
+    /// When [`Controller::map_event`] next returns it.
     AwaitChange,
-    /// After this long, or sooner if something concerns it.
+    /// After this long, or sooner if [`Controller::map_event`] returns it.
     Requeue(Duration),
 }
 

@@ -6,7 +6,7 @@ use podsmith_api::{Resource, Workload, names};
 
 use crate::{ApiError, Client};
 
-/// Something that a user should be able to find out.
+/// An event to record on an object.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Event {
     kind: &'static str,
@@ -52,26 +52,26 @@ impl From<&Workload> for InvolvedObject {
 
 impl Client {
     /// Records an event; the same one again raises its count. A failure is only logged.
-    pub async fn record(&self, subject: InvolvedObject, event: Event) {
-        if let Err(error) = record(self, &subject, &event).await {
-            tracing::warn!(%error, reason = event.reason, object = subject.name, "could not record an event");
+    pub async fn record(&self, object: InvolvedObject, event: Event) {
+        if let Err(error) = record(self, &object, &event).await {
+            tracing::warn!(%error, reason = event.reason, object = object.name, "could not record an event");
         }
     }
 }
 
-/// The name follows from the content, so a repeat finds the first one, even after a restart.
-async fn record(client: &Client, subject: &InvolvedObject, event: &Event) -> Result<(), ApiError> {
-    let events = client.typed::<k8s::Event>(&subject.namespace);
-    let name = names::derived(&subject.name, &[&subject.name, &subject.uid, event.reason, &event.message]);
+/// The event's name is a digest of its content, so a repeat finds the first one, even after a restart.
+async fn record(client: &Client, object: &InvolvedObject, event: &Event) -> Result<(), ApiError> {
+    let events = client.typed::<k8s::Event>(&object.namespace);
+    let name = names::derived(&object.name, &[&object.name, &object.uid, event.reason, &event.message]);
     let now = Some(Time(jiff::Timestamp::now()));
     let first = k8s::Event {
         metadata: ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() },
         involved_object: k8s::ObjectReference {
-            api_version: Some(subject.resource.api_version()),
-            kind: Some(subject.resource.kind.to_owned()),
-            namespace: Some(subject.namespace.clone()),
-            name: Some(subject.name.clone()),
-            uid: Some(subject.uid.clone()),
+            api_version: Some(object.resource.api_version()),
+            kind: Some(object.resource.kind.to_owned()),
+            namespace: Some(object.namespace.clone()),
+            name: Some(object.name.clone()),
+            uid: Some(object.uid.clone()),
             ..k8s::ObjectReference::default()
         },
         type_: Some(event.kind.to_owned()),

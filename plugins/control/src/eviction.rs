@@ -35,17 +35,17 @@ pub async fn evict(client: &Client, pod: Pod<'_>, dry_run: bool) -> Result<Allow
 pub fn replacement(owner: &Owner, position: u32) -> Value {
     let mut replacement = owner.unmutated_pod(position);
     let metadata = &mut replacement["metadata"];
-    // Setting this takes a right on the owner where the API server enforces that.
+    // With the OwnerReferencesPermissionEnforcement admission plugin, `true` needs a permission on the owner.
     metadata["ownerReferences"][0]["blockOwnerDeletion"] = false.into();
     if owner.direct().kind() == WorkloadKind::StatefulSet {
-        // Its own name is taken, and a conflict would not show the result.
+        // The old pod still has this name, and a conflict error would not return the admitted pod.
         metadata["name"] = Value::Null;
     }
     replacement
 }
 
-/// Sends a pod's replacement through admission, and returns the result. There is none if only the old pod stands in
-/// its way, by its name or its share of a quota.
+/// Creates a pod's replacement as a dry run, and returns the admitted pod. Returns `None` if it is refused only because
+/// the old pod still has its name or uses its quota.
 pub async fn dry_run_replacement(
     client: &Client,
     replacement: &Value,
@@ -55,9 +55,9 @@ pub async fn dry_run_replacement(
         |reason: &str| Err(format!("pod {} stays, because its replacement would be refused: {reason}", old.name()));
     Ok(match client.at(POD, old.namespace()).dry_run().create(replacement).await {
         Ok(admitted) => Ok(Some(admitted)),
-        // The name is checked last of all.
-        Err(error) if error.reason == "AlreadyExists" || quota::is_cleared_by(old, &error.message) => Ok(None),
-        // Without the made-up name that it starts with, the reason reads the same each time.
+        // The API server checks the name last, so `AlreadyExists` means that admission passed.
+        Err(error) if error.reason == "AlreadyExists" || quota::fits_without(old, &error.message) => Ok(None),
+        // Drop the generated pod name from the message, so that repeated refusals read the same.
         Err(error) if error.is_refusal() => match error.message.split_once("\" is ") {
             Some((start, reason)) if start.starts_with("pods \"") || start.starts_with("Pod \"") => refused(reason),
             _ => refused(&error.message),

@@ -1,4 +1,4 @@
-//! Keeps a plugin's panic to the object that caused it.
+//! Catches a plugin's panic, so that it affects only the object that caused it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -9,12 +9,12 @@ pub fn catch_panic<T>(call: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(call)).ok()
 }
 
-/// For each controller, what it panicked on at its last try.
+/// For each controller, the objects on which its latest attempt panicked.
 #[derive(Clone, Default)]
 pub struct Panics(Arc<Mutex<BTreeMap<&'static str, BTreeSet<String>>>>);
 
 impl Panics {
-    /// One sentence for each.
+    /// A message for each panic.
     pub fn list(&self) -> Vec<String> {
         let describe = |name, subject| format!("the {name} controller panicked on {subject}");
         let controllers = self.lock();
@@ -24,12 +24,12 @@ impl Panics {
             .collect()
     }
 
-    /// For when the controllers stop.
+    /// Forgets all panics. Call it when the controllers stop.
     pub fn clear(&self) {
         self.lock().clear();
     }
 
-    /// Notes how the last try went. `subject` is called only if there is something to add or remove.
+    /// Records whether the latest attempt panicked. `subject` is called only if there is something to add or remove.
     pub fn set(&self, controller: &'static str, subject: impl FnOnce() -> String, panicked: bool) {
         let mut controllers = self.lock();
         if panicked {

@@ -1,4 +1,4 @@
-//! Runs a controller: changes in, reconciliations out, with no item run twice at once.
+//! A controller's work queue. It maps watch events to keys, and never reconciles a key twice at once.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::panic::AssertUnwindSafe;
@@ -17,18 +17,18 @@ use crate::{Action, Backoff, Change, Context, Controller, Error, ReconcileKey, c
 
 const WORKERS: usize = 16;
 const RESYNC: Duration = Duration::from_secs(300);
-/// After a change whose items are unknown because `map_event` panicked.
+/// How soon to resync after `map_event` panicked, since the keys of that change are unknown.
 const EARLY_RESYNC: Duration = Duration::from_secs(5);
 const CHANGE_TO: &str = "a change to";
 const RETRY: Backoff = Backoff { first: Duration::from_millis(50), max: Duration::from_secs(30) };
-const MAX_WAIT: Duration = Duration::from_secs(24 * 3600);
+const MAX_REQUEUE_DELAY: Duration = Duration::from_secs(24 * 3600);
 
 /// Runs a controller until the future is dropped, which cancels its reconciliations.
 pub async fn run(name: &'static str, controller: Arc<dyn Controller>, context: Context) {
     run_from(name, controller, context, Vec::new()).await;
 }
 
-/// As [`run`], with items to start from that no cached object stands for.
+/// As [`run`], with initial keys that no cached object maps to.
 pub async fn run_from(
     name: &'static str,
     controller: Arc<dyn Controller>,
@@ -37,81 +37,85 @@ pub async fn run_from(
 ) {
     let mut released_slots;
     (context.released_slots, released_slots) = watch::channel(0);
-    let mut changes = context.host.subscribe();
+    let mut changes = context.caches.subscribe();
     let mut resync = tokio::time::interval(RESYNC);
     let mut queue = Queue::default();
     queue.extend(initial);
     let mut workers = JoinSet::new();
     let map_event = |changes: &[Change]| keys_for(name, controller.as_ref(), &context, changes);
-    let mut is_resync_near = false;
+    let mut is_early_resync_scheduled = false;
     loop {
-        let room = WORKERS + *released_slots.borrow_and_update();
-        while workers.len() < room
+        let max_workers = WORKERS + *released_slots.borrow_and_update();
+        while workers.len() < max_workers
             && let Some(key) = queue.start()
         {
             workers.spawn(reconcile(name, controller.clone(), context.clone(), key));
         }
         tokio::select! {
             _ = resync.tick() => {
-                is_resync_near = false;
-                // An object's deletion is not seen by a controller that has fallen behind.
-                context.host.panics().remove_prefixed(name, CHANGE_TO);
-                queue.extend(map_event(&context.host.replay()).0);
+                is_early_resync_scheduled = false;
+                // A lagging controller can miss a deletion, so forget its `map_event` panics. The replay records those
+                // that remain.
+                context.caches.panics().remove_prefixed(name, CHANGE_TO);
+                queue.extend(map_event(&context.caches.replay()).0);
             }
             change = changes.recv() => match change {
                 Ok(change) => {
                     // New labels may bring a namespace into podsmith's scope, or change what its pods get.
                     if let [Some(old), Some(new)] = change.of(&NAMESPACES) && old != new {
-                        let mut inside = context.host.replay();
-                        inside.retain(|object| object.namespace == new.name);
-                        queue.extend(map_event(&inside).0);
+                        let mut in_namespace = context.caches.replay();
+                        in_namespace.retain(|object| object.namespace == new.name);
+                        queue.extend(map_event(&in_namespace).0);
                     }
                     let (keys, needs_resync) = map_event(&[change]);
                     queue.extend(keys);
-                    if needs_resync && !std::mem::replace(&mut is_resync_near, true) {
+                    if needs_resync && !std::mem::replace(&mut is_early_resync_scheduled, true) {
                         resync.reset_after(EARLY_RESYNC);
                     }
                 }
                 Err(RecvError::Lagged(_)) => resync.reset_immediately(),
                 Err(RecvError::Closed) => return,
             },
-            Some(Ok((key, next))) = workers.join_next() => queue.finish(key, next),
+            Some(Ok((key, action))) = workers.join_next() => queue.finish(key, action),
             _ = released_slots.changed() => {}
             Some(due) = queue.timers.next() => queue.wake(due.into_inner()),
         }
     }
 }
 
-/// The items that changes concern, and whether a panic hid some that a resync would find.
+/// The keys for some changes, and whether a panic lost keys that a resync would find.
 fn keys_for(
     name: &'static str,
     controller: &dyn Controller,
     context: &Context,
     changes: &[Change],
 ) -> (Vec<ReconcileKey>, bool) {
-    let reader = context.host.reader();
+    let reader = context.caches.reader();
     let cluster = Cluster::new(reader.as_ref(), context.chain.as_ref());
-    let ask = |change: &Change| catch_panic(|| controller.map_event(change, cluster));
+    let map_event = |change: &Change| catch_panic(|| controller.map_event(change, cluster));
     let (mut keys, mut needs_resync) = (Vec::new(), false);
     for change in changes {
         let subject = || format!("{CHANGE_TO} {}", change.source.resource.describe(&change.namespace, &change.name));
-        let mut found = ask(change);
+        let mut found = map_event(change);
         if found.is_none() {
             tracing::error!(controller = name, "the controller panicked on {}", subject());
-            // The cause may have been the earlier version, which is gone.
+            // The old version may have caused the panic, so try again without it.
             if change.old.is_some() {
-                found =
-                    if change.new.is_some() { ask(&Change { old: None, ..change.clone() }) } else { Some(Vec::new()) };
+                found = if change.new.is_some() {
+                    map_event(&Change { old: None, ..change.clone() })
+                } else {
+                    Some(Vec::new())
+                };
                 needs_resync |= found.is_some();
             }
         }
-        context.host.panics().set(name, subject, found.is_none());
+        context.caches.panics().set(name, subject, found.is_none());
         keys.extend(found.into_iter().flatten());
     }
     (keys, needs_resync)
 }
 
-/// `None` means that it failed.
+/// The action is `None` if the reconciliation failed.
 async fn reconcile(
     name: &'static str,
     controller: Arc<dyn Controller>,
@@ -125,13 +129,13 @@ async fn reconcile(
         controller.reconcile(&key, &context).await
     };
     let result = AssertUnwindSafe(attempt).catch_unwind().await;
-    context.host.panics().set(name, || key.to_string(), result.is_err());
+    context.caches.panics().set(name, || key.to_string(), result.is_err());
     let conflict = matches!(&result, Ok(Err(Error::Api(error))) if error.is_conflict());
     if let Some(observer) = context.observer.as_ref().filter(|_| !conflict) {
         observer(matches!(result, Ok(Ok(_))));
     }
-    let next = match result {
-        Ok(Ok(next)) => Some(next),
+    let action = match result {
+        Ok(Ok(action)) => Some(action),
         Ok(Err(error)) if conflict => {
             tracing::debug!(controller = name, %key, %error, "the cache was behind; trying again");
             None
@@ -145,15 +149,15 @@ async fn reconcile(
             None
         }
     };
-    (key, next)
+    (key, action)
 }
 
 #[derive(Default)]
 struct Queue {
     ready: VecDeque<ReconcileKey>,
-    /// Items that are in `ready`, or go there when their running reconciliation ends.
-    wanted: HashSet<ReconcileKey>,
-    running: HashSet<ReconcileKey>,
+    /// Keys that are in `ready`, or that go there when their current reconciliation ends.
+    dirty: HashSet<ReconcileKey>,
+    processing: HashSet<ReconcileKey>,
     failures: HashMap<ReconcileKey, u32>,
     timers: DelayQueue<ReconcileKey>,
     timer_keys: HashMap<ReconcileKey, delay_queue::Key>,
@@ -162,7 +166,7 @@ struct Queue {
 impl Queue {
     fn extend(&mut self, keys: impl IntoIterator<Item = ReconcileKey>) {
         for key in keys {
-            if self.wanted.insert(key.clone()) && !self.running.contains(&key) {
+            if self.dirty.insert(key.clone()) && !self.processing.contains(&key) {
                 self.ready.push_back(key);
             }
         }
@@ -175,26 +179,26 @@ impl Queue {
 
     fn start(&mut self) -> Option<ReconcileKey> {
         let key = self.ready.pop_front()?;
-        self.wanted.remove(&key);
-        self.running.insert(key.clone());
+        self.dirty.remove(&key);
+        self.processing.insert(key.clone());
         if let Some(timer) = self.timer_keys.remove(&key) {
             self.timers.try_remove(&timer);
         }
         Some(key)
     }
 
-    fn finish(&mut self, key: ReconcileKey, next: Option<Action>) {
-        self.running.remove(&key);
+    fn finish(&mut self, key: ReconcileKey, action: Option<Action>) {
+        self.processing.remove(&key);
         let failures = self.failures.remove(&key).unwrap_or(0);
-        let delay = match next {
+        let delay = match action {
             Some(Action::AwaitChange) => None,
-            Some(Action::Requeue(delay)) => Some(delay.min(MAX_WAIT)),
+            Some(Action::Requeue(delay)) => Some(delay.min(MAX_REQUEUE_DELAY)),
             None => {
                 self.failures.insert(key.clone(), failures.saturating_add(1));
                 Some(RETRY.delay(failures))
             }
         };
-        if self.wanted.contains(&key) {
+        if self.dirty.contains(&key) {
             self.ready.push_back(key);
         } else if let Some(delay) = delay {
             self.timer_keys.insert(key.clone(), self.timers.insert(key, delay));
@@ -211,7 +215,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn an_item_that_changes_while_it_runs_is_run_once_more_afterwards() {
+    async fn a_key_that_is_queued_while_processing_is_processed_once_more() {
         let mut queue = Queue::default();
         queue.extend([key("a"), key("a"), key("b")]);
         assert_eq!(queue.start(), Some(key("a")));
@@ -225,7 +229,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_failed_item_comes_back_and_a_success_leaves_nothing_behind() {
+    async fn a_failed_key_is_retried_and_a_success_clears_its_state() {
         let mut queue = Queue::default();
         queue.extend([key("a")]);
         queue.start();

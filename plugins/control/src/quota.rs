@@ -3,17 +3,17 @@
 use podsmith_api::{Pod, Quantity};
 use serde_json::Value;
 
-/// Whether a refusal is a ResourceQuota's, and would not stand once `old` is gone.
+/// Whether `message` is a ResourceQuota's refusal of a pod that would fit once `old` is gone.
 ///
 /// The message reads `exceeded quota: q, requested: pods=1,cpu=2, used: pods=3,cpu=4, limited: pods=3,cpu=5`.
-pub fn is_cleared_by(old: Pod<'_>, message: &str) -> bool {
+pub fn fits_without(old: Pod<'_>, message: &str) -> bool {
     let read = || {
         let (_, rest) = message.split_once("exceeded quota: ")?.1.split_once(", requested: ")?;
         let (requested, rest) = rest.split_once(", used: ")?;
         let (used, limited) = rest.split_once(", limited: ")?;
-        let fits = |(resource, more): (&str, Quantity)| {
+        let fits = |(resource, extra): (&str, Quantity)| {
             let of = |list| amounts(list).find(|(name, _)| *name == resource).map(|(_, amount)| amount);
-            of(used).zip(of(limited)).is_some_and(|(used, limit)| used + more <= limit + share(old, resource))
+            of(used).zip(of(limited)).is_some_and(|(used, limit)| used + extra <= limit + quota_usage(old, resource))
         };
         Some(amounts(requested).next().is_some() && amounts(requested).all(fits))
     };
@@ -29,8 +29,8 @@ fn amounts(list: &str) -> impl Iterator<Item = (&str, Quantity)> {
         .filter_map(|pair| pair.split_once('=').and_then(|(name, amount)| Some((name, amount.parse().ok()?))))
 }
 
-/// At least what a quota charges the pod for one of its resources.
-fn share(pod: Pod<'_>, resource: &str) -> Quantity {
+/// What a quota charges the pod for one resource.
+fn quota_usage(pod: Pod<'_>, resource: &str) -> Quantity {
     let (map, name) = match resource.split_once('.') {
         _ if matches!(resource, "pods" | "count/pods") => return "1".parse().unwrap_or_default(),
         Some((map @ ("limits" | "requests"), name)) => (map, name),
@@ -41,8 +41,8 @@ fn share(pod: Pod<'_>, resource: &str) -> Quantity {
     let together = amounts.fold(Quantity::default(), |sum, amount| sum + amount);
     let at_start = pod.init_containers().filter_map(|container| amount(&container.json()["resources"][map][name]));
     let overhead = amount(&pod.spec()["overhead"][name]).filter(|_| !together.is_zero()).unwrap_or_default();
-    let whole = amount(&pod.spec()["resources"][map][name]);
-    whole.unwrap_or_else(|| at_start.fold(together, Quantity::max)) + overhead
+    let pod_level = amount(&pod.spec()["resources"][map][name]);
+    pod_level.unwrap_or_else(|| at_start.fold(together, Quantity::max)) + overhead
 }
 
 #[cfg(test)]
@@ -52,7 +52,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_quota_is_judged_without_the_old_pod() {
+    fn a_quota_is_checked_without_the_old_pod() {
         let rows = [
             ("exceeded quota: q, requested: pods=1, used: pods=3, limited: pods=3", true),
             ("exceeded quota: q, requested: pods=1, used: pods=4, limited: pods=3", false),
@@ -67,7 +67,7 @@ mod tests {
         let old = json!({"spec": {"containers": [{"resources": {"limits": {"cpu": "2"}, "requests": {"cpu": "1"}}}]}});
         for (message, expected) in rows {
             assert_eq!(
-                is_cleared_by(Pod::new(&old), &format!("pods \"a\" is forbidden: {message}")),
+                fits_without(Pod::new(&old), &format!("pods \"a\" is forbidden: {message}")),
                 expected,
                 "{message}"
             );

@@ -5,7 +5,8 @@
 pub struct SyncPlan {
     /// In the order in which they would be made.
     pub updates: Vec<PodUpdate>,
-    /// Whether the controller is at work on the workload, if only to wait for the last pod that it restarted.
+    /// Whether the controller is still updating the workload, which includes waiting for the last pod that it
+    /// restarted.
     pub is_underway: bool,
 }
 
@@ -16,7 +17,7 @@ pub struct PodUpdate {
     pub pod: String,
     /// What sort of step it is.
     pub kind: UpdateKind,
-    /// The step as an order, such as `evict pod db-0, to change nodeSelector`.
+    /// The step in the imperative, such as `evict pod db-0, to change nodeSelector`.
     pub description: String,
 }
 

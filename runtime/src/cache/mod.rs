@@ -9,18 +9,18 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use futures::StreamExt;
 use parking_lot::Mutex;
-use podsmith_api::AnySource;
-use podsmith_api::{Miss, Object, Watch};
+use podsmith_api::{AnySource, Miss, Object, Watch};
 use podsmith_control::{Change, Client, Panics, Reader};
 use tokio::sync::{broadcast, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::watcher::{self, Event, Scope};
 use live_reads::LiveReads;
-pub use reader::LiveReader;
 use store::{State, Store};
 
-/// A controller that falls further behind than this looks at everything again.
+pub use reader::LiveReader;
+
+/// A controller that falls more events behind than this does a full resync.
 const CHANGE_BUFFER: usize = 2048;
 
 /// Every cache of one process.
@@ -70,9 +70,9 @@ impl Caches {
     }
 
     /// Waits until every watch has listed its objects, or has found that it cannot.
-    pub async fn settled(&self) {
+    pub async fn wait_for_sync(&self) {
         for store in self.0.stores.load_full().iter() {
-            store.settled().await;
+            store.wait_for_sync().await;
         }
     }
 
@@ -86,7 +86,7 @@ impl Caches {
         self.0.stores.load().iter().map(|store| (store.watch.source.resource.kind, store.len())).collect()
     }
 
-    /// One sentence for each object on which a plugin's cache or controller panics at present.
+    /// A message for each object on which a plugin's cache or controller currently panics.
     pub fn contained_panics(&self) -> Vec<String> {
         let mut panics: Vec<_> = self.0.stores.load().iter().flat_map(|store| store.panics()).collect();
         panics.extend(self.0.controller_panics.list());
@@ -100,7 +100,7 @@ impl Caches {
         self.0.stores.load().iter().find(covers).map(read)
     }
 
-    /// A cache that silently stopped following would give wrong answers for ever.
+    /// Reports the end of a watch, which ends the process: a cache that stopped silently would be stale for ever.
     async fn supervise(self, store: Arc<Store>) {
         futures::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(self.fill(&store))).await.ok();
         self.0.failures.send(format!("the watch of {} ended", store.watch.source.resource)).ok();
@@ -114,18 +114,18 @@ impl Caches {
             labels: source.selector.to_owned(),
             fields: String::new(),
         };
-        let mut events = std::pin::pin!(watcher::many(&self.0.client, scope, store.retry_now.clone()));
+        let mut events = std::pin::pin!(watcher::watch_objects(&self.0.client, scope, store.retry_now.clone()));
         while let Some(event) = events.next().await {
-            if let Event::Present(json) | Event::Gone(json) = &event {
+            if let Event::Applied(json) | Event::Deleted(json) = &event {
                 let (namespace, name) = (Object::new(json).namespace().into(), Object::new(json).name().into());
-                self.0.reads.forget(&Miss::Object { source, namespace, name });
+                self.0.reads.invalidate(&Miss::Object { source, namespace, name });
             }
             match event {
-                Event::Listing => store.begin_listing(),
-                Event::Present(json) => store.put(json),
-                Event::Gone(json) => store.remove(Object::new(&json).namespace(), Object::new(&json).name()),
-                Event::Listed => {
-                    self.0.reads.forget_source(source);
+                Event::ListStarted => store.begin_listing(),
+                Event::Applied(json) => store.put(json),
+                Event::Deleted(json) => store.remove(Object::new(&json).namespace(), Object::new(&json).name()),
+                Event::ListDone => {
+                    self.0.reads.invalidate_source(source);
                     store.end_listing(State::Synced);
                 }
                 Event::NotServed => store.end_listing(State::NotServed),

@@ -3,19 +3,18 @@
 use std::time::Instant;
 
 use podsmith_api::cluster::{Freshness, View};
-use podsmith_api::{AnySource, CachedObject};
-use podsmith_api::{Error, Miss, Resource, Result};
+use podsmith_api::{AnySource, CachedObject, Error, Miss, Resource, Result};
 use podsmith_control::{Reader, async_trait};
 
 use super::Caches;
-use super::live_reads::{Answer, Found};
+use super::live_reads::{Found, LiveRead};
 use super::store::State;
 
-/// The caches, and what this request has had fetched.
+/// The caches, and the results of this request's live reads.
 pub struct LiveReader {
     caches: Caches,
     started: Instant,
-    fetched: Vec<(Miss, Answer)>,
+    fetched: Vec<(Miss, LiveRead)>,
 }
 
 impl LiveReader {
@@ -23,11 +22,13 @@ impl LiveReader {
         Self { caches, started: Instant::now(), fetched: Vec::new() }
     }
 
-    /// What was fetched for this request. A read that it only joined may have begun too early to count as live.
+    /// The result of one of this request's live reads. A shared read that began before the request does not count as
+    /// [`Freshness::Live`].
     fn fetched(&self, wanted: impl Fn(&Miss) -> bool, freshness: Freshness) -> Result<Option<Found>> {
-        let counts = |answer: &Answer| freshness != Freshness::Live || answer.asked_at >= self.started;
-        let answer = self.fetched.iter().rev().find(|(miss, answer)| wanted(miss) && counts(answer));
-        answer.map(|(_, answer)| answer.found.clone().map_err(Error::Failed)).transpose()
+        let is_fresh_enough =
+            |live_read: &LiveRead| freshness != Freshness::Live || live_read.started_at >= self.started;
+        let live_read = self.fetched.iter().rev().find(|(miss, live_read)| wanted(miss) && is_fresh_enough(live_read));
+        live_read.map(|(_, live_read)| live_read.found.clone().map_err(Error::Failed)).transpose()
     }
 }
 
@@ -39,9 +40,9 @@ impl View for LiveReader {
         name: &str,
         freshness: Freshness,
     ) -> Result<Option<CachedObject>> {
-        let is_it = |miss: &Miss| matches!(miss, Miss::Object { source: s, namespace: ns, name: n } if *s == source && ns == namespace && n == name);
-        if let Some(Found::Object(entry)) = self.fetched(is_it, freshness)? {
-            return Ok(entry);
+        let is_match = |miss: &Miss| matches!(miss, Miss::Object { source: s, namespace: ns, name: n } if *s == source && ns == namespace && n == name);
+        if let Some(Found::Object(object)) = self.fetched(is_match, freshness)? {
+            return Ok(object);
         }
         let miss = || Miss::Object { source, namespace: namespace.to_owned(), name: name.to_owned() };
         if freshness == Freshness::Live {
@@ -56,12 +57,12 @@ impl View for LiveReader {
             }
             Ok(store.get(namespace, name))
         });
-        if let Some(entry) = cached.transpose()?.flatten() {
-            return Ok(Some(entry));
+        if let Some(object) = cached.transpose()?.flatten() {
+            return Ok(Some(object));
         }
         let miss = miss();
-        match (self.caches.0.reads.recall(&miss), freshness) {
-            (Some(Found::Object(entry)), _) => Ok(entry),
+        match (self.caches.0.reads.cached(&miss), freshness) {
+            (Some(Found::Object(object)), _) => Ok(object),
             (_, Freshness::InMemory) => Ok(None),
             _ => Err(Error::Miss(miss)),
         }
@@ -85,7 +86,7 @@ impl View for LiveReader {
             return Ok(true);
         }
         let miss = Miss::Kind(resource);
-        match self.fetched(|fetched| *fetched == miss, Freshness::Recent)?.or_else(|| self.caches.0.reads.recall(&miss))
+        match self.fetched(|fetched| *fetched == miss, Freshness::Recent)?.or_else(|| self.caches.0.reads.cached(&miss))
         {
             Some(Found::Served(served)) => Ok(served),
             _ => Err(Error::Miss(miss)),
@@ -100,7 +101,7 @@ impl View for LiveReader {
 #[async_trait]
 impl Reader for LiveReader {
     async fn fetch(&mut self, miss: Miss) {
-        let answer = self.caches.read(&miss).await;
-        self.fetched.push((miss, answer));
+        let live_read = self.caches.read(&miss).await;
+        self.fetched.push((miss, live_read));
     }
 }

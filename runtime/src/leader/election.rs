@@ -27,12 +27,12 @@ pub struct Election {
     /// Unique among running replicas. One that restarts under the same identity leads again at once.
     pub identity: String,
     pub leading: watch::Sender<bool>,
-    /// What the leader says of itself with each renewal.
+    /// The status that the leader writes to the Lease with each renewal.
     pub status: Box<dyn Fn() -> LeaderStatus + Send + Sync>,
 }
 
 impl Election {
-    /// Takes part for ever.
+    /// Acquires or renews the Lease, for ever.
     pub async fn run(&self) {
         let mut observed = None;
         let mut lead_until = Instant::now();
@@ -46,7 +46,7 @@ impl Election {
                 Ok(Err(error)) => tracing::warn!(%error, "cannot read or write the Lease"),
                 Err(_) => tracing::warn!("the API server did not answer about the Lease"),
             }
-            self.announce(Instant::now() < lead_until);
+            self.set_leading(Instant::now() < lead_until);
             let next = if *self.leading.borrow() {
                 lead_until.min(Instant::now() + RENEW_PERIOD)
             } else {
@@ -58,7 +58,7 @@ impl Election {
 
     /// Lets another replica lead at once. Call it after [`run`](Self::run) and the controllers have stopped.
     pub async fn resign(&self) -> Result<(), ApiError> {
-        self.announce(false);
+        self.set_leading(false);
         let leases = self.client.typed(&self.namespace);
         if let Some(mut lease) = leases.get(NAME).await?.filter(|lease| holder_of(lease) == self.identity) {
             set_holder(&mut lease, "");
@@ -67,7 +67,7 @@ impl Election {
         Ok(())
     }
 
-    fn announce(&self, leading: bool) {
+    fn set_leading(&self, leading: bool) {
         if self.leading.send_if_modified(|before| std::mem::replace(before, leading) != leading) {
             tracing::info!(identity = self.identity, "{}", if leading { "leading" } else { "no longer leading" });
         }

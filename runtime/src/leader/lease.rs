@@ -9,14 +9,15 @@ use super::LeaderStatus;
 
 pub const NAME: &str = "podsmith";
 
-/// Followers wait this long for a silent leader.
+/// Followers take over once the Lease has not been renewed for this long.
 pub const DURATION: Duration = Duration::from_secs(15);
 /// A leader that cannot renew steps down after this long, well before another takes over.
 pub const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 pub const RENEW_PERIOD: Duration = Duration::from_secs(2);
 pub const RETRY_PERIOD: Duration = Duration::from_secs(1);
 
-/// Holds the Lease after `podsmith uninstall`. Replicas that were running never take it back; one that starts later does.
+/// The holder after `podsmith uninstall`. Replicas that were running never take the Lease back, but one that starts
+/// later does.
 pub const UNINSTALLED: &str = "podsmith-uninstall";
 
 /// Who holds the Lease.
@@ -30,7 +31,7 @@ pub enum Holder {
         /// Its host name and port.
         identity: String,
         /// The time since its last renewal, by this machine's clock.
-        silent_for: jiff::SignedDuration,
+        since_renewal: jiff::SignedDuration,
         /// What it reported then.
         status: LeaderStatus,
     },
@@ -46,7 +47,7 @@ impl Holder {
             UNINSTALLED => Self::Uninstalled,
             identity => Self::Replica {
                 identity: identity.to_owned(),
-                silent_for: jiff::Timestamp::now().duration_since(renewed.unwrap_or_default()),
+                since_renewal: jiff::Timestamp::now().duration_since(renewed.unwrap_or_default()),
                 status: LeaderStatus::read(&lease),
             },
         })

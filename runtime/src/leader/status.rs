@@ -1,4 +1,4 @@
-//! What only a running replica knows. The leader keeps it in an annotation of the Lease, for `podsmith status`.
+//! The leader's status, which it keeps in an annotation of the Lease for `podsmith status` to read.
 
 use std::collections::BTreeMap;
 
@@ -25,7 +25,7 @@ pub struct LeaderStatus {
     pub certificate_expiry: Option<jiff::Timestamp>,
     /// By plugin, the permissions that it lacks.
     pub blocked: BTreeMap<String, String>,
-    /// The first few objects on which a plugin panics, a sentence each.
+    /// A message for each of the first few objects on which a plugin panics.
     pub panics: Vec<String>,
     /// How many more there are.
     pub more_panics: usize,

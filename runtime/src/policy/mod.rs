@@ -1,6 +1,6 @@
 //! The ValidatingAdmissionPolicy and its binding, which the API server enforces with no help from podsmith.
 //!
-//! There is one of each, whatever the config, so that podsmith's rights can be limited to their name.
+//! There is one of each, whatever the config, so that podsmith's RBAC rules can be limited to their name.
 
 mod writer;
 
@@ -8,13 +8,13 @@ use k8s_openapi::api::admissionregistration::v1 as k8s;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podsmith_api::resources::POD;
 use podsmith_api::{LabelSelector, Operator, Requirement, Resource, Validation};
+use podsmith_engine::config::Config;
 use serde_json::{Value, json};
+
+use crate::registration::{NAME, k8s_selector, rule, scope};
 
 pub use writer::remove;
 pub(crate) use writer::run;
-
-use crate::registration::{NAME, k8s_selector, rule, scope};
-use podsmith_engine::config::Config;
 
 const GROUP: &str = "admissionregistration.k8s.io";
 /// The policy's kind.

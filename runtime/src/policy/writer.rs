@@ -1,19 +1,19 @@
 //! Writes and removes the policy and its binding.
 
-use podsmith_api::json::pairs;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
 use futures::{StreamExt, stream};
+use podsmith_api::json::pairs;
 use podsmith_api::{Object, Resource};
 use podsmith_control::{ApiError, Client};
+use podsmith_engine::config::Config;
 use serde_json::{Value, json};
 
 use super::{BINDING, NAME, POLICY, desired};
 use crate::metrics::Metrics;
 use crate::watcher;
-use podsmith_engine::config::Config;
 
 /// Bounds how often podsmith writes, should another writer keep undoing its work.
 const PAUSE: Duration = Duration::from_millis(200);
@@ -23,7 +23,7 @@ const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// Keeps both objects as the config needs them, for ever.
 pub async fn run(client: Client, config: Arc<Config>, metrics: Arc<Metrics>) {
     let desired = desired(&config);
-    let watches = [POLICY, BINDING].map(|resource| watcher::one(&client, resource, "", NAME).boxed());
+    let watches = [POLICY, BINDING].map(|resource| watcher::watch_object(&client, resource, "", NAME).boxed());
     let mut changes = stream::select_all(watches).ready_chunks(64);
     let mut failures = 0_u32;
     loop {
@@ -43,7 +43,7 @@ async fn write(client: &Client, desired: &[(Resource, Value)]) -> Result<(), Api
         let api = client.at(*resource, "");
         match api.get(NAME).await? {
             Some(stored) if stored["spec"] == object["spec"] => continue,
-            // The whole spec, because a field that another writer added could exempt pods.
+            // Replace the whole spec, because a field that another writer added could exempt pods.
             Some(stored) => {
                 let mut patch = json!({"spec": object["spec"]});
                 null_other_fields(&mut patch["spec"], &stored["spec"]);
@@ -53,7 +53,7 @@ async fn write(client: &Client, desired: &[(Resource, Value)]) -> Result<(), Api
             None => {
                 let mut object = object.clone();
                 object["metadata"]["labels"][MANAGED_BY] = json!(NAME);
-                // Unlike POST, an apply can create an object under a right that is limited to its name.
+                // Unlike POST, an apply can create an object under an RBAC rule that is limited to its name.
                 api.apply(NAME, &object).await?
             }
         };

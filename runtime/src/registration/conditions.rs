@@ -6,43 +6,43 @@ use std::collections::BTreeSet;
 
 use podsmith_api::keys::{ADOPTED, COPIED, COPIED_DIGESTS, MANAGED, PREFIX, PREVIOUS_VALUES, REQUIRED};
 use podsmith_api::{Place, Trigger};
+use podsmith_engine::config::{Config, ConfiguredPlugin};
 use serde_json::Value;
 
-use podsmith_engine::config::{Config, Configured};
-
-/// An update of what a Deployment or CronJob made, or of something on its way out, must never wait for podsmith.
+/// False for an update of a Deployment's ReplicaSet, a CronJob's Job or a workload that is being deleted. Those must
+/// succeed while podsmith is down.
 pub const WORKLOAD_NEEDS_REVIEW: &str = "request.operation == 'CREATE' || (!has(object.metadata.deletionTimestamp) && \
     !object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && \
     [r.apiVersion, r.kind, object.kind] in [['apps/v1', 'Deployment', 'ReplicaSet'], ['batch/v1', 'CronJob', 'Job']]))";
 
-/// A pod whose owner may hold intent for it.
+/// True for a pod that is owned by a workload, which may have podsmith keys for it.
 pub const POD_HAS_OWNER: &str = "object.metadata.?ownerReferences.orValue([]).exists(r, \
     r.?controller.orValue(false) && r.kind in ['ReplicaSet', 'StatefulSet', 'DaemonSet', 'Job'])";
 
 /// The keys and other triggers by which an object asks for one of a set of plugins.
 pub struct Triggers<'a> {
     /// Keys under `podsmith.dev/` that do not count as asking.
-    other_keys: Vec<&'static str>,
+    ignored_keys: Vec<&'static str>,
     triggers: Vec<&'a Trigger>,
 }
 
 impl<'a> Triggers<'a> {
-    /// Asking for a plugin that enforces. A key that no plugin has counts too: it is a slip for one.
+    /// The triggers of plugins that enforce. An unknown `podsmith.dev/` key counts too, because it is probably a typo.
     pub fn of_enforcing(config: &'a Config) -> Self {
         let (enforcing, others): (Vec<_>, Vec<_>) = config.plugins.iter().partition(|plugin| plugin.enforces());
-        let keys = |plugins: &[&Configured]| -> Vec<_> {
+        let keys = |plugins: &[&ConfiguredPlugin]| -> Vec<_> {
             plugins.iter().flat_map(|plugin| &plugin.interest.keys).map(|key| key.name).collect()
         };
-        let mut other_keys = vec![ADOPTED.name, MANAGED.name, COPIED.name, COPIED_DIGESTS.name, PREVIOUS_VALUES.name];
-        other_keys
+        let mut ignored_keys = vec![ADOPTED.name, MANAGED.name, COPIED.name, COPIED_DIGESTS.name, PREVIOUS_VALUES.name];
+        ignored_keys
             .extend(keys(&others).into_iter().filter(|key| key.starts_with(PREFIX) && !keys(&enforcing).contains(key)));
-        Self { other_keys, triggers: enforcing.iter().flat_map(|plugin| &plugin.interest.triggers).collect() }
+        Self { ignored_keys, triggers: enforcing.iter().flat_map(|plugin| &plugin.interest.triggers).collect() }
     }
 
-    /// Anything else that deserves a warning: any key at all, or asking for a plugin in audit mode.
+    /// The triggers that only lead to warnings: any `podsmith.dev/` key, and those of plugins in audit mode.
     pub fn of_others(config: &'a Config) -> Self {
         let auditing = config.plugins.iter().filter(|plugin| plugin.enabled && !plugin.enforces());
-        Self { other_keys: Vec::new(), triggers: auditing.flat_map(|plugin| &plugin.interest.triggers).collect() }
+        Self { ignored_keys: Vec::new(), triggers: auditing.flat_map(|plugin| &plugin.interest.triggers).collect() }
     }
 
     pub fn on_pod(&self) -> String {
@@ -50,30 +50,31 @@ impl<'a> Triggers<'a> {
         [self.has_key("object")].into_iter().chain(triggers).collect::<Vec<_>>().join(" || ")
     }
 
-    /// The stored workload counts too, so that its marks are kept when an update drops them.
+    /// This tests `oldObject` too, so that podsmith can restore its keys when an update drops them.
     pub fn on_workload(&self) -> String {
         let keys = format!("[w, j, t].exists(m, {})", self.has_key("m"));
-        let signs = [keys]
+        let conditions = [keys]
             .into_iter()
             .chain(self.triggers.iter().map(|trigger| expression(trigger, "w", "t")))
             .collect::<Vec<_>>();
         format!(
             "[object, oldObject].exists(w, w != null && [w.?spec.?jobTemplate.orValue(w)].exists(j, \
              [j.?spec.?template.orValue({{}})].exists(t, {})))",
-            signs.join(" || ")
+            conditions.join(" || ")
         )
     }
 
     fn has_key(&self, holder: &str) -> String {
         let mut test = format!("k.startsWith({})", quoted(PREFIX));
-        if !self.other_keys.is_empty() {
-            test += &format!(" && !(k in {})", Value::from(self.other_keys.clone()));
+        if !self.ignored_keys.is_empty() {
+            test += &format!(" && !(k in {})", Value::from(self.ignored_keys.clone()));
         }
         [Place::Label, Place::Annotation].map(|place| format!("{}.exists(k, {test})", map(holder, place))).join(" || ")
     }
 }
 
-/// An object that has the label `podsmith.dev/required`, or whose `namespace/name` is one of these and an ordinal.
+/// CEL for an object that has the label `podsmith.dev/required`, or whose `namespace/name` is one of `names` followed
+/// by `-<ordinal>`.
 pub fn is_required_object(names: &BTreeSet<String>) -> String {
     /// CEL parses at most 100,000 characters. Past this, every object with an ordinal fails closed.
     const MAX_LIST: usize = 90_000;

@@ -1,4 +1,4 @@
-//! Keeps the stored registration right. Every replica watches it; the leader writes it.
+//! Keeps the stored registration up to date. Every replica watches it, and the leader writes it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -39,7 +39,7 @@ impl RegistrationController {
     /// Runs for ever.
     pub async fn run(mut self) {
         let typed = |version: Option<_>| serde_json::from_value::<Registration>(version?).ok();
-        let mut versions = std::pin::pin!(watcher::one(&self.client, REGISTRATION, "", NAME).map(typed));
+        let mut versions = std::pin::pin!(watcher::watch_object(&self.client, REGISTRATION, "", NAME).map(typed));
         let mut stored = versions.next().await.flatten();
         let mut failures = 0_u32;
         loop {
@@ -65,7 +65,7 @@ impl RegistrationController {
                 failures = 0;
             }
             self.health.set_registration_failing(failures > 0);
-            // The certificate and the probes change with no signal, so look at them now and then.
+            // Nothing signals a change of the certificate or of the probes, so poll them.
             let poll = if self.health.is_ready() { POLL } else { PAUSE };
             tokio::select! {
                 Some(version) = versions.next() => stored = version,
@@ -98,11 +98,11 @@ impl RegistrationController {
         let Some(address) = self.address.as_ref().filter(|_| self.serving.expires_at().is_some()) else {
             return Ok(None);
         };
-        // Writing before the workloads are known would let their claims through for a moment.
+        // Wait for the caches. A registration without the required names would let those claims fail open for a moment.
         let Some(required) = self.required.borrow_and_update().clone() else { return Ok(None) };
         let mut desired = chain.config().manages_registration.then(|| desired(chain.config(), &required, address));
 
-        // A Service leads nowhere until a replica is ready, so a new registration starts by failing open.
+        // The Service has no endpoint until a replica is ready, so a new registration fails open until then.
         let fails_closed = |stored| webhooks_of(stored).iter().any(|it| it.failure_policy.as_deref() == Some("Fail"));
         if matches!(address, Address::Service { .. })
             && !self.health.is_reachable()
@@ -114,7 +114,7 @@ impl RegistrationController {
 
         let registrations = self.client.typed("");
         match (stored, desired) {
-            // Unlike POST, an apply can create an object under a right that is limited to its name.
+            // Unlike POST, an apply can create an object under an RBAC rule that is limited to its name.
             (None, Some(desired)) => {
                 registrations.apply(NAME, &merge::created(desired, bundle.as_deref())).await.map(Some)
             }

@@ -22,7 +22,7 @@ pub fn created(mut desired: Registration, bundle: Option<&str>) -> Registration 
     desired
 }
 
-/// A patch that makes `stored` right, or `None` if it is. With no `desired`, only `caBundle` is filled in.
+/// A patch that brings `stored` up to date, or `None` if it is. With no `desired`, only `caBundle` is filled in.
 pub fn patch(stored: &Registration, desired: Option<&Registration>, bundle: Option<&str>) -> Option<Registration> {
     let stored_webhooks = stored.webhooks.as_deref().unwrap_or_default();
     let recorded = stored.metadata.annotations.as_ref().and_then(|annotations| annotations.get(OWN_TERMS));
@@ -33,19 +33,19 @@ pub fn patch(stored: &Registration, desired: Option<&Registration>, bundle: Opti
         Some(desired) => desired.webhooks.iter().flatten().map(merge).collect(),
     };
     webhooks.iter_mut().for_each(|webhook| set_bundle(webhook, bundle));
-    let is_right = webhooks == stored_webhooks && terms.as_ref().is_none_or(|terms| recorded == Some(terms));
+    let is_current = webhooks == stored_webhooks && terms.as_ref().is_none_or(|terms| recorded == Some(terms));
     let metadata = ObjectMeta {
         resource_version: stored.metadata.resource_version.clone(),
         annotations: terms.map(|terms| [(OWN_TERMS.to_owned(), terms)].into()),
         ..ObjectMeta::default()
     };
-    (!is_right).then_some(Registration { metadata, webhooks: Some(webhooks) })
+    (!is_current).then_some(Registration { metadata, webhooks: Some(webhooks) })
 }
 
 fn merged(desired: &MutatingWebhook, stored: &[MutatingWebhook], own_terms: Option<&str>) -> MutatingWebhook {
     let mut webhook = desired.clone();
     let same = stored.iter().find(|stored| stored.name == desired.name);
-    // Where another program injects the CA, a new webhook gets it at once from its neighbours.
+    // If another program injects the CA, copy it from an existing webhook so that a new one works at once.
     webhook.client_config.ca_bundle = same.or(stored.first()).and_then(|stored| stored.client_config.ca_bundle.clone());
     let Some(stored) = same else { return webhook };
     merge_selector(&mut webhook.namespace_selector, stored.namespace_selector.as_ref(), own_terms);
@@ -62,7 +62,7 @@ fn merge_selector(desired: &mut Option<LabelSelector>, stored: Option<&LabelSele
     desired.match_labels = stored.match_labels.clone().filter(|_| own_terms.is_some());
 }
 
-/// Keeps the stored order too, since the other writer may insist on it.
+/// Keeps the stored order too, or the other writer might rewrite the list to restore it.
 fn keep_added<T: Clone + PartialEq>(desired: &mut Option<Vec<T>>, stored: Option<&[T]>, is_added: impl Fn(&T) -> bool) {
     let (mut missing, stored) = (desired.take().unwrap_or_default(), stored.unwrap_or_default());
     let mut kept: Vec<_> = stored.iter().filter(|item| missing.contains(item) || is_added(item)).cloned().collect();

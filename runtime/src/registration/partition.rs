@@ -24,14 +24,15 @@ pub fn split(scope: &LabelSelector, selectors: &[&LabelSelector]) -> [Vec<LabelS
     [selected, others].map(|subsets| subsets.into_iter().map(LabelSelector::from).collect())
 }
 
-/// A selector fails at its first requirement, or passes that and fails at its second, and so on.
+/// The parts of `subset` that `requirements` do not match: those that fail the first requirement, those that pass it
+/// and fail the second, and so on.
 fn without(subset: &Subset, requirements: &[Requirement]) -> Vec<Subset> {
     let failing_at =
         |index: usize| narrow(subset, &[&requirements[..index], &[requirements[index].negated()]].concat());
     (0..requirements.len()).filter_map(failing_at).collect()
 }
 
-/// `None` if no namespace could be in it.
+/// Adds requirements to a subset. `None` if they contradict each other.
 fn narrow(subset: &Subset, requirements: &[Requirement]) -> Option<Subset> {
     let mut narrowed = subset.clone();
     for requirement in requirements {

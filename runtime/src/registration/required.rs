@@ -1,7 +1,8 @@
 //! The objects that fail closed by their names, such as a StatefulSet's claims that an instance template overrides.
 //!
-//! Such a claim shows no sign of asking, and podsmith may not add one to the claim template, which cannot change. But its
-//! storage class is for ever, so the registration names it.
+//! Such a claim has no podsmith key, and podsmith cannot add one because claim templates are immutable. Its storage
+//! class is immutable too, so it must not be created while podsmith is down. The registration therefore lists it by
+//! name.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -9,12 +10,12 @@ use std::sync::Arc;
 use podsmith_api::cluster::sources::WORKLOADS;
 use podsmith_api::{Resource, Workload};
 use podsmith_control::{Caches as _, Change};
+use podsmith_engine::admission::Chain;
 use tokio::sync::watch;
 
 use crate::cache::Caches;
-use podsmith_engine::admission::Chain;
 
-/// By kind, each as `namespace/start` for the objects named `start-<ordinal>`.
+/// By kind, each as `namespace/prefix` for the objects named `prefix-<ordinal>`.
 pub type RequiredNames = BTreeMap<Resource, BTreeSet<String>>;
 
 /// The names that the cached workloads need.
@@ -22,8 +23,8 @@ pub fn required_names(chain: &Chain, cached: &[Change]) -> RequiredNames {
     let mut names = RequiredNames::new();
     for workload in cached.iter().flat_map(|change| WORKLOADS.iter().filter_map(|source| change.of(source)[1].clone()))
     {
-        for (resource, start) in chain.required_objects(&workload) {
-            names.entry(resource).or_default().insert(format!("{}/{start}", workload.namespace()));
+        for (resource, prefix) in chain.required_objects(&workload) {
+            names.entry(resource).or_default().insert(format!("{}/{prefix}", workload.namespace()));
         }
     }
     names
@@ -37,7 +38,7 @@ pub async fn follow_required_names(
 ) -> anyhow::Result<()> {
     loop {
         let chain = chains.borrow_and_update().clone();
-        caches.settled().await;
+        caches.wait_for_sync().await;
         let mut changes = caches.subscribe();
         let names = Some(required_names(&chain, &caches.replay()));
         published.send_if_modified(|before| std::mem::replace(before, names.clone()) != names);

@@ -1,4 +1,5 @@
-//! The registration's webhooks. An object matches at most one: it fails closed if it asks for podsmith, else open.
+//! The registration's webhooks. An object matches at most one, which fails closed if the object asks for a plugin and
+//! fails open otherwise.
 
 use std::collections::BTreeSet;
 
@@ -15,9 +16,9 @@ use super::{Address, NAME, Registration, RequiredNames, partition};
 
 /// The name of the one match condition that podsmith writes into a webhook.
 pub(super) const CONDITION_NAME: &str = "podsmith.dev/match";
-const CLOSED_TIMEOUT_SECONDS: i32 = 10;
-/// What pods that never asked can lose while podsmith hangs.
-const OPEN_TIMEOUT_SECONDS: i32 = 2;
+const FAIL_CLOSED_TIMEOUT_SECONDS: i32 = 10;
+/// The most that a hung podsmith can delay a pod that asks for no plugin.
+const FAIL_OPEN_TIMEOUT_SECONDS: i32 = 2;
 
 /// One webhook of the registration.
 #[derive(Debug, Clone)]
@@ -44,8 +45,8 @@ pub fn desired(config: &Config, required: &RequiredNames, address: &Address) -> 
 
 /// The webhooks that a config implies.
 ///
-/// Those that fail closed come first. A pod that a later webhook mutates starts to match one of them, which by then has
-/// been passed over and is not called as well.
+/// Those that fail closed come first. A pod that is mutated through a fail-open webhook gains a podsmith key and so
+/// matches a fail-closed one too. The API server has already passed that one, so podsmith is not called twice.
 pub fn webhooks(config: &Config) -> Vec<Webhook> {
     webhooks_with(config, &RequiredNames::new())
 }
@@ -194,7 +195,11 @@ impl Webhook {
             reinvocation_policy: Some("IfNeeded".to_owned()),
             rules: Some(self.rules.clone()),
             side_effects: "None".to_owned(),
-            timeout_seconds: Some(if self.fails_closed { CLOSED_TIMEOUT_SECONDS } else { OPEN_TIMEOUT_SECONDS }),
+            timeout_seconds: Some(if self.fails_closed {
+                FAIL_CLOSED_TIMEOUT_SECONDS
+            } else {
+                FAIL_OPEN_TIMEOUT_SECONDS
+            }),
         }
     }
 }

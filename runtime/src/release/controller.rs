@@ -1,4 +1,4 @@
-//! The leader's part: it releases after each config, and after each change to a namespace's labels.
+//! The controller that releases leftovers, after each config change and each change to a namespace's labels.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -7,12 +7,12 @@ use std::time::Duration;
 use podsmith_api::cluster::sources::{self, NAMESPACES, WORKLOADS};
 use podsmith_api::{Cluster, Workload, WorkloadKind};
 use podsmith_control::{Action, Change, Context, Controller, Error, ReconcileKey, async_trait};
+use podsmith_engine::admission::Chain;
+use podsmith_engine::config::ConfiguredPlugin;
 use tokio::time::Instant;
 
 use super::role::{apply_role, namespaces_with_role, remove_role};
-use super::{gates_and_finalizers, has_gates_or_finalizers, is_configured_for, is_served, status_marks};
-use podsmith_engine::admission::Chain;
-use podsmith_engine::config::Configured;
+use super::{find_status_keys, gates_and_finalizers, has_gates_or_finalizers, is_configured_for, is_served};
 
 /// A replica that has not seen the change yet may still gate a pod, so a namespace is looked at again for this long.
 const RECHECK_FOR: Duration = Duration::from_secs(20);
@@ -36,7 +36,7 @@ pub async fn run(chain: Arc<Chain>, context: Context) {
 
 const NAMESPACE: &str = "Namespace";
 
-/// An item that has a namespace of its own would not be run where podsmith does not act.
+/// The namespace goes into the key's name, because the queue skips keys in namespaces where podsmith does not act.
 fn key(kind: &'static str, namespace: &str, name: &str) -> ReconcileKey {
     ReconcileKey::new(kind, "", format!("{namespace}/{name}"))
 }
@@ -45,7 +45,7 @@ struct Releaser {
     chain: Arc<Chain>,
     /// Where gates and finalizers may be. An empty name stands for every namespace.
     namespaces: BTreeSet<String>,
-    /// When each of those was first found to have been left.
+    /// When each of those namespaces was first found to be no longer served.
     left_at: parking_lot::Mutex<BTreeMap<String, Instant>>,
 }
 
@@ -57,25 +57,25 @@ impl Releaser {
         Self { chain, namespaces, left_at: Default::default() }
     }
 
-    fn plugins(&self) -> impl Iterator<Item = &Configured> {
+    fn plugins(&self) -> impl Iterator<Item = &ConfiguredPlugin> {
         self.chain.config().plugins.iter()
     }
 
     async fn release_workload(&self, workload: &Workload, context: &Context) -> Result<(), Error> {
         for plugin in self.plugins() {
-            if let Some(marks) = status_marks(&plugin.interest.status_keys, workload)
+            if let Some(leftover) = find_status_keys(&plugin.interest.status_keys, workload)
                 && !context.read(|cluster| is_served(plugin, workload.namespace(), cluster)).await?
             {
-                marks.remove(context.client()).await?;
+                leftover.remove(context.client()).await?;
             }
         }
         Ok(())
     }
 
     async fn release_namespace(&self, namespace: &str, context: &Context) -> Result<Action, Error> {
-        let (client, holders) = (context.client(), || self.plugins().filter(|it| has_gates_or_finalizers(it)));
+        let (client, plugins) = (context.client(), || self.plugins().filter(|it| has_gates_or_finalizers(it)));
         let mut has_left = false;
-        for plugin in holders() {
+        for plugin in plugins() {
             if !namespace.is_empty() && context.read(|cluster| is_served(plugin, namespace, cluster)).await? {
                 continue;
             }
@@ -100,8 +100,9 @@ impl Releaser {
         if namespace.is_empty() {
             return Ok(Action::AwaitChange);
         }
-        let is_limited = |plugin: &&Configured| plugin.interest.served_namespaces.is_some();
-        let listing: Vec<_> = holders().filter(is_limited).filter(|it| is_configured_for(it, namespace)).collect();
+        let has_namespace_list = |plugin: &&ConfiguredPlugin| plugin.interest.served_namespaces.is_some();
+        let listing: Vec<_> =
+            plugins().filter(has_namespace_list).filter(|it| is_configured_for(it, namespace)).collect();
         let outcome = match listing.as_slice() {
             [] => remove_role(client, namespace).await,
             plugins => apply_role(client, namespace, plugins).await,

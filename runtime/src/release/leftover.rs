@@ -6,11 +6,10 @@ use podsmith_api::json::items;
 use podsmith_api::resources::POD;
 use podsmith_api::{Finalizer, Gate, Key, Object, Resource, Workload};
 use podsmith_control::{ApiError, Client};
+use podsmith_engine::config::ConfiguredPlugin;
 use serde_json::{Value, json};
 
-use podsmith_engine::config::Configured;
-
-/// A gate, a finalizer or status marks, on one object.
+/// A gate, a finalizer or status keys, on one object.
 pub struct Leftover {
     /// The object's namespace.
     pub namespace: String,
@@ -44,7 +43,7 @@ impl fmt::Display for Leftover {
 
 /// A plugin's gates and finalizers in one namespace, or in all if that is empty, read live.
 pub async fn gates_and_finalizers(
-    plugin: &Configured,
+    plugin: &ConfiguredPlugin,
     client: &Client,
     namespace: &str,
 ) -> Result<Vec<Leftover>, ApiError> {
@@ -59,8 +58,8 @@ pub async fn gates_and_finalizers(
     Ok(found)
 }
 
-/// Those of these keys that a workload has.
-pub fn status_marks(keys: &[Key], workload: &Workload) -> Option<Leftover> {
+/// The status keys, out of `keys`, that a workload has.
+pub fn find_status_keys(keys: &[Key], workload: &Workload) -> Option<Leftover> {
     let present: Vec<_> = keys.iter().filter(|key| workload.object().get(key).is_some()).collect();
     let mut patch = json!({"metadata": {"uid": workload.object().uid()}});
     for key in &present {

@@ -1,8 +1,8 @@
 //! The Role that lets podsmith release its gates and finalizers in a namespace that has left the config.
 //!
-//! The chart takes podsmith's rights in a namespace away with the very edit that unlists it. So the leader keeps a Role
-//! of its own there, with a part of the rights that it has, and deletes that once it has released everything. The
-//! bindings are also how a later leader knows where to look.
+//! The `helm upgrade` that takes a namespace out of the config also removes podsmith's permissions there. So the leader
+//! keeps a Role of its own in each such namespace, with a subset of those permissions, and deletes it once it has
+//! released everything. The RoleBindings also tell a later leader where to look.
 
 use std::collections::BTreeSet;
 
@@ -12,13 +12,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podsmith_api::Resource;
 use podsmith_api::resources::POD;
 use podsmith_control::{ApiError, Client};
-use podsmith_engine::config::Configured;
+use podsmith_engine::config::ConfiguredPlugin;
 
 const NAME: &str = "podsmith-release";
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// Grants the calling user what it takes to release these plugins' gates and finalizers in a namespace.
-pub async fn apply_role(client: &Client, namespace: &str, plugins: &[&Configured]) -> Result<(), ApiError> {
+pub async fn apply_role(client: &Client, namespace: &str, plugins: &[&ConfiguredPlugin]) -> Result<(), ApiError> {
     let review = client.typed("").create(&SelfSubjectReview::default()).await?;
     let user = review.status.and_then(|status| status.user_info?.username).unwrap_or_default();
     let interests = || plugins.iter().map(|plugin| &plugin.interest);
@@ -35,13 +35,13 @@ pub async fn apply_role(client: &Client, namespace: &str, plugins: &[&Configured
     let metadata = ObjectMeta { name: Some(NAME.to_owned()), labels, ..ObjectMeta::default() };
     client.typed(namespace).apply(NAME, &Role { metadata: metadata.clone(), rules }).await?;
 
-    let role_ref = RoleRef { api_group: RBAC.to_owned().into(), kind: "Role".to_owned(), name: NAME.to_owned() };
+    let role_ref = RoleRef { api_group: RBAC.to_owned(), kind: "Role".to_owned(), name: NAME.to_owned() };
     let subject = Subject { api_group: Some(RBAC.to_owned()), kind: "User".to_owned(), name: user, namespace: None };
     let binding = RoleBinding { metadata, role_ref, subjects: Some(vec![subject]) };
     client.typed(namespace).apply(NAME, &binding).await.map(drop)
 }
 
-/// The namespaces that have the Role. There are none for a user who may not look, since such a podsmith made none.
+/// The namespaces that have the Role. A podsmith that may not list RoleBindings has created none, so a 403 means none.
 pub async fn namespaces_with_role(client: &Client) -> Result<BTreeSet<String>, ApiError> {
     match client.typed("").list_named(NAME, |binding: RoleBinding| binding.metadata.namespace).await {
         Err(error) if error.is_forbidden() => Ok(BTreeSet::new()),

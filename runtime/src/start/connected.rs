@@ -1,11 +1,11 @@
 //! Starts the parts that need a cluster.
 
-use podsmith_engine::config::{Config, Loader};
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use podsmith_control::Client;
+use podsmith_engine::config::{Config, Loader};
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -22,7 +22,7 @@ const RESIGN_TIMEOUT: Duration = Duration::from_secs(3);
 /// The report is an annotation, and a Lease whose annotations are too large cannot be renewed.
 const MAX_REPORTED_PANICS: usize = 20;
 
-/// A replica's hold on the leadership.
+/// A handle for giving up the leadership.
 pub struct Leadership {
     resign: CancellationToken,
     resigned: oneshot::Receiver<()>,
@@ -59,12 +59,13 @@ impl Replica {
                 .await;
         let (synced, health) = (caches.clone(), self.health.clone());
         self.tasks.spawn("syncing the caches", async move {
-            synced.settled().await;
+            synced.wait_for_sync().await;
             health.set_synced();
             std::future::pending().await
         });
 
-        // Known before a CA is made, so that a new one does not push out the one that other replicas are using.
+        // Read the published CAs first, so that a newly created CA does not replace the one that other replicas are
+        // using.
         let stored = client.typed("").get(NAME).await.ok().flatten();
         let (published, published_now) = watch::channel(stored.as_ref().and_then(published_bundle));
         let names = address.as_ref().map_or_else(|| local_names(listen), Address::hosts);
@@ -79,7 +80,7 @@ impl Replica {
 
         let (found_required, required) = watch::channel(None);
         let following = follow_required_names(caches.clone(), active.chain.clone(), found_required);
-        self.tasks.spawn("finding the objects that fail closed", following);
+        self.tasks.spawn("listing the required objects", following);
 
         let (leading, is_leading) = watch::channel(false);
         let registers = address.is_some();
@@ -106,7 +107,7 @@ impl Replica {
             chain: active.chain.clone(),
             leading: is_leading,
             metrics: self.metrics.clone(),
-            config_is_a_file: self.options.config_file.is_some(),
+            config_is_from_file: self.options.config_file.is_some(),
             registers,
         };
         let status = self.status_reporter(&active, caches.clone());
@@ -159,7 +160,7 @@ impl Replica {
     }
 }
 
-/// Waits out an API server that is down, but not one that says no.
+/// Retries while the API server is unreachable, but fails at once on a 401 or a 403.
 async fn read_config(loader: &Loader, client: &Client) -> anyhow::Result<Config> {
     loop {
         match load_from_cluster(loader, client).await {

@@ -22,6 +22,7 @@ use crate::health::Health;
 use crate::metrics::Metrics;
 use crate::registration::Address;
 use crate::tasks::Tasks;
+
 pub use connected::Leadership;
 
 /// What a replica runs with.

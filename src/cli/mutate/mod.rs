@@ -11,16 +11,16 @@ use anstream::{AutoStream, eprintln};
 use anyhow::bail;
 use clap::Args;
 use podsmith_api::{Object, Path};
+use podsmith_engine::manifest::{self, Manifest};
+use podsmith_engine::offline::{Admitted, Offline};
 use serde_json::Value;
 
-use super::arguments::{Installation, dns_label};
+use super::arguments::{InstallationArgs, dns_label};
 use super::{ERROR, WARNING};
 use crate::config::Registry;
 use output::{Format, Printer};
-use podsmith_engine::manifest::{self, Manifest};
-use podsmith_engine::offline::{Admitted, Offline};
 
-/// More than any cluster could run of one workload, so a larger count is a slip.
+/// More than any cluster could run of one workload, so a larger count is a typo.
 const MAX_PODS: usize = 100_000;
 
 #[derive(Args)]
@@ -47,7 +47,7 @@ pub struct Mutate {
     #[arg(short = 'n', long, value_name = "NS", default_value = "default", value_parser = dns_label)]
     default_namespace: String,
     #[command(flatten)]
-    installation: Installation,
+    installation: InstallationArgs,
 }
 
 impl Mutate {
@@ -65,8 +65,8 @@ impl Mutate {
         }
         let changed = printer.finish()?;
         if self.output == Format::Diff && changed == 0 && !denied {
-            let hint = if self.pods { "" } else { " A workload's pods may: see them with --pods." };
-            eprintln!("Nothing changes.{hint}");
+            let hint = if self.pods { "" } else { " To see what a workload's pods would get, add --pods." };
+            eprintln!("podsmith would change nothing.{hint}");
         }
         Ok(if denied { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
@@ -90,7 +90,7 @@ impl Mutate {
             return Ok(allowed);
         };
         if pods.len() > MAX_PODS {
-            let place = manifest.place_of(&Path::default());
+            let place = manifest.location_of(&Path::default());
             bail!("{place}: {} has {} pods, and --pods prints at most {MAX_PODS}", title(&manifest.object), pods.len());
         }
         for (position, pod) in pods.enumerate() {
@@ -112,12 +112,15 @@ impl Mutate {
         }
         for warning in &admitted.warnings {
             if !printed.contains(warning) {
-                eprintln!("{WARNING}warning:{WARNING:#} {}: {title}: {warning}", manifest.place_of(&Path::default()));
+                eprintln!(
+                    "{WARNING}warning:{WARNING:#} {}: {title}: {warning}",
+                    manifest.location_of(&Path::default())
+                );
                 printed.push(warning.clone());
             }
         }
         for refusal in &admitted.refusals {
-            eprintln!("{ERROR}denied:{ERROR:#} {}: {title}: {refusal}", manifest.place_of(&refusal.field));
+            eprintln!("{ERROR}denied:{ERROR:#} {}: {title}: {refusal}", manifest.location_of(&refusal.field));
         }
         admitted.refusals.is_empty()
     }
@@ -125,12 +128,12 @@ impl Mutate {
 
 fn explain(title: &str, admitted: &Admitted) {
     eprintln!("{title}");
-    if admitted.steps.is_empty() {
+    if admitted.results.is_empty() {
         eprintln!("  passed through: no enabled plugin acts on it");
     }
-    for step in &admitted.steps {
-        let mut notes = step.notes.iter();
-        eprintln!("  {:<14} {:<9} {}", step.plugin, step.outcome.as_str(), notes.next().map_or("", String::as_str));
+    for result in &admitted.results {
+        let mut notes = result.notes.iter();
+        eprintln!("  {:<14} {:<9} {}", result.plugin, result.outcome.as_str(), notes.next().map_or("", String::as_str));
         notes.for_each(|note| eprintln!("  {:<24} {note}", ""));
     }
 }

@@ -4,10 +4,9 @@ use std::io::{Result, Write};
 
 use anstyle::{AnsiColor, Style};
 use clap::ValueEnum;
+use podsmith_engine::offline::Admitted;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
-
-use podsmith_engine::offline::Admitted;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -81,7 +80,7 @@ impl<W: Write> Printer<W> {
                 self.line(style, format_args!("{}{}", change.tag(), change.value().trim_end_matches('\n')))?;
             }
         }
-        // Messages go to standard error at once, and should stand beside their object.
+        // Messages go to standard error at once, and should appear next to their object.
         self.out.flush()
     }
 

@@ -1,24 +1,25 @@
-//! Whether what the config enforces is in force: the policy, and the namespaces that podsmith leaves out.
+//! Checks that the admission policy matches the config, and that podsmith acts in every namespace that the policy
+//! should cover.
 
 use anyhow::Context as _;
 use podsmith_api::cluster::sources::Namespace;
 use podsmith_api::resources::NAMESPACE;
 use podsmith_api::{Cached, Resource, Validation};
 use podsmith_control::Finding::{self, Note, Problem};
-use serde_json::Value;
-
-use crate::cli::live::Live;
 use podsmith_engine::config::Config;
 use podsmith_runtime::policy::{BINDING, POLICY, desired, validations};
 use podsmith_runtime::registration::{NAME, scope};
+use serde_json::Value;
 
-pub async fn check(live: &Live) -> Vec<Finding> {
+use crate::cli::live::LiveCluster;
+
+pub async fn check(live: &LiveCluster) -> Vec<Finding> {
     let desired = desired(live.chain.config());
-    let checked = if desired.is_empty() { leftover(live).await } else { in_force(live, &desired).await };
+    let checked = if desired.is_empty() { check_absent(live).await } else { check_current(live, &desired).await };
     checked.unwrap_or_else(|error| vec![Problem(format!("{error:#}"))])
 }
 
-async fn leftover(live: &Live) -> anyhow::Result<Vec<Finding>> {
+async fn check_absent(live: &LiveCluster) -> anyhow::Result<Vec<Finding>> {
     let title = POLICY.describe("", NAME);
     Ok(vec![if stored(live, POLICY).await?.is_some() && stored(live, BINDING).await?.is_some() {
         Problem(format!("{title} still refuses pods, although the config enforces nothing; delete it"))
@@ -27,12 +28,12 @@ async fn leftover(live: &Live) -> anyhow::Result<Vec<Finding>> {
     }])
 }
 
-async fn in_force(live: &Live, desired: &[(Resource, Value)]) -> anyhow::Result<Vec<Finding>> {
+async fn check_current(live: &LiveCluster, desired: &[(Resource, Value)]) -> anyhow::Result<Vec<Finding>> {
     let config = live.chain.config();
     let fix = if config.manages_registration {
-        "the leader writes it, and its log says why it cannot"
+        "see the leader's log for why it cannot write it"
     } else {
-        "apply what podsmith registration prints"
+        "apply the output of podsmith registration"
     };
     let mut findings = Vec::new();
     for (resource, object) in desired {
@@ -63,18 +64,18 @@ async fn in_force(live: &Live, desired: &[(Resource, Value)]) -> anyhow::Result<
 fn not_enforced(config: &Config, validation: &Validation, namespace: &str) -> Finding {
     let selected = format!("{} selects the namespace {namespace}", validation.origin);
     if !config.excluded_namespaces().contains(&namespace) {
-        let fix = "bring it into the config's namespaceSelector, or out of that selection";
+        let fix = "make the config's top-level namespaceSelector match it, or stop selecting it";
         return Problem(format!("{selected}, but podsmith does not act there, so nothing is enforced; {fix}"));
     }
     let text = format!("{selected}, but podsmith never acts there");
-    // A selector that needs no label, such as `{}`, was not aimed at the system's namespaces.
+    // A catch-all selector such as `{}` matches the system namespaces only by accident, so that is not a problem.
     if validation.namespaces.matches(|_| None) {
         Note(text)
     } else {
-        Problem(format!("{text}; take it out of that selection"))
+        Problem(format!("{text}; change the selector or the namespace's labels"))
     }
 }
 
-async fn stored(live: &Live, resource: Resource) -> anyhow::Result<Option<Value>> {
+async fn stored(live: &LiveCluster, resource: Resource) -> anyhow::Result<Option<Value>> {
     live.client.at(resource, "").get(NAME).await.with_context(|| format!("cannot read {}", resource.describe("", NAME)))
 }

@@ -1,4 +1,4 @@
-//! `podsmith status`: one screen on a live cluster.
+//! `podsmith status`: checks podsmith's health on a live cluster.
 
 mod enforcement;
 mod output;
@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use clap::{Args, ValueEnum};
 use podsmith_control::{Context, Finding};
 
-use super::live::{Connection, Live};
+use super::live::{ConnectionArgs, LiveCluster};
 use crate::config::Registry;
 use output::Section;
 
@@ -20,8 +20,8 @@ const MAX_SHOWN: usize = 8;
 #[derive(Args)]
 pub struct Status {
     #[command(flatten)]
-    connection: Connection,
-    /// List every finding, and not only the first few of each sort
+    connection: ConnectionArgs,
+    /// List every finding, and not only the first few of each section
     #[arg(long)]
     all: bool,
     /// The output's format
@@ -31,7 +31,7 @@ pub struct Status {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
-    /// One screen
+    /// A summary, by section
     Text,
     /// Every finding, by section
     Json,
@@ -62,7 +62,7 @@ impl Status {
     }
 }
 
-async fn plugins(live: &Live, context: &Context) -> anyhow::Result<Vec<Section>> {
+async fn plugins(live: &LiveCluster, context: &Context) -> anyhow::Result<Vec<Section>> {
     let mut sections = Vec::new();
     for plugin in live.chain.plugins() {
         let mut findings = vec![Finding::Note(if plugin.enforces() { "enforce" } else { "audit" }.into())];
@@ -87,13 +87,15 @@ async fn plugins(live: &Live, context: &Context) -> anyhow::Result<Vec<Section>>
     Ok(sections)
 }
 
-/// Gates, finalizers and status marks that the leader has not released.
-async fn leftovers(live: &Live, context: &Context) -> Vec<Finding> {
+/// Gates, finalizers and status keys that the leader has not released.
+async fn leftovers(live: &LiveCluster, context: &Context) -> Vec<Finding> {
     let stranded = |(plugin, leftover)| {
-        Finding::Problem(format!("{leftover} is still there, although {plugin} has left; podsmith sync removes it"))
+        Finding::Problem(format!("{leftover} is still there, but {plugin} no longer enforces there; run podsmith sync"))
     };
     match super::leftovers::stranded(live, context).await {
-        Ok(found) if found.is_empty() => vec![Finding::Note("no gate, finalizer or status mark is stranded".into())],
+        Ok(found) if found.is_empty() => {
+            vec![Finding::Note("no gate, finalizer or status annotation is left over".into())]
+        }
         Ok(found) => found.into_iter().map(stranded).collect(),
         Err(error) => vec![Finding::Problem(format!("{error:#}"))],
     }

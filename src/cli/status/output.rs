@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::cli::ERROR;
 
-const FINE: Style = AnsiColor::Green.on_default();
+const OK: Style = AnsiColor::Green.on_default();
 
 /// A title, and its findings.
 pub type Section = (&'static str, Vec<Finding>);
@@ -17,17 +17,17 @@ pub fn is_ok(findings: &[Finding]) -> bool {
     !findings.iter().any(is_problem)
 }
 
-/// Problems come first in each section, which shows at most `most` findings.
-pub fn text(out: &mut impl Write, sections: &[Section], most: usize) -> Result<()> {
+/// Problems come first in each section, which shows at most `limit` findings.
+pub fn text(out: &mut impl Write, sections: &[Section], limit: usize) -> Result<()> {
     for (title, findings) in sections {
-        let (style, verdict) = if is_ok(findings) { (FINE, "ok") } else { (ERROR, "ATTENTION") };
-        let mut lead = format!("{title:<14} {style}{verdict:<9}{style:#}");
+        let (style, label) = if is_ok(findings) { (OK, "ok") } else { (ERROR, "ATTENTION") };
+        let mut prefix = format!("{title:<14} {style}{label:<9}{style:#}");
         let (problems, notes): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| is_problem(finding));
-        for Finding::Note(text) | Finding::Problem(text) in problems.into_iter().chain(notes).take(most) {
-            writeln!(out, "{} {text}", std::mem::replace(&mut lead, " ".repeat(24)))?;
+        for Finding::Note(text) | Finding::Problem(text) in problems.into_iter().chain(notes).take(limit) {
+            writeln!(out, "{} {text}", std::mem::replace(&mut prefix, " ".repeat(24)))?;
         }
-        if let more @ 1.. = findings.len().saturating_sub(most) {
-            writeln!(out, "{lead} and {more} more; --all lists them")?;
+        if let more @ 1.. = findings.len().saturating_sub(limit) {
+            writeln!(out, "{prefix} and {more} more; --all lists them")?;
         }
     }
     Ok(())

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use podsmith_api::cluster::sources::Namespace;
 use podsmith_api::{Object, Workload};
 use podsmith_control::{Context, Finding, UpdateKind};
-
-use crate::cli::live::Live;
-use crate::cli::outdated::{Inspector, Outdated};
 use podsmith_engine::admission::stale_copies;
 
-pub async fn out_of_date(live: &Live, context: &Context, namespaces: &[Namespace]) -> Vec<Finding> {
+use crate::cli::live::LiveCluster;
+use crate::cli::outdated::{Inspector, Outdated};
+
+pub async fn out_of_date(live: &LiveCluster, context: &Context, namespaces: &[Namespace]) -> Vec<Finding> {
     let (inspector, mut findings, mut checked) = (Inspector::new(live, context), Vec::new(), 0);
     for namespace in namespaces {
         match inspector.namespace(&namespace.name).await {
@@ -25,7 +25,7 @@ pub async fn out_of_date(live: &Live, context: &Context, namespaces: &[Namespace
     for workload in context.workloads().iter().filter(|workload| !workload.has_parent()) {
         for (key, copy) in stale_copies(&live.chain, workload).into_iter().filter(|_| is_covered(workload)) {
             findings.push(Finding::Note(format!(
-                "{workload} in {}: its pods get {}={copy}, which it no longer states; kubectl rollout restart ends that",
+                "{workload} in {}: its pods get {}={copy}, an old value; run kubectl rollout restart to use the current one",
                 workload.namespace(),
                 key.name
             )));
@@ -37,19 +37,19 @@ pub async fn out_of_date(live: &Live, context: &Context, namespaces: &[Namespace
 
 /// What is known of one pod.
 #[derive(Default)]
-struct Line<'a> {
-    lacks: Vec<&'a str>,
+struct PodReport<'a> {
+    enforced: Vec<&'a str>,
     audited: Vec<&'a str>,
     refusal: Option<String>,
     hold: Option<&'a str>,
 }
 
 fn describe(namespace: &str, outdated: &Outdated) -> Vec<Finding> {
-    let mut lines = BTreeMap::<&str, Line<'_>>::new();
+    let mut lines = BTreeMap::<&str, PodReport<'_>>::new();
     for plan in &outdated.plans {
         for update in &plan.plan.updates {
             let line = lines.entry(&update.pod).or_default();
-            let plugins = if plan.enforces { &mut line.lacks } else { &mut line.audited };
+            let plugins = if plan.enforces { &mut line.enforced } else { &mut line.audited };
             if !plugins.contains(&plan.plugin) {
                 plugins.push(plan.plugin);
             }
@@ -60,7 +60,7 @@ fn describe(namespace: &str, outdated: &Outdated) -> Vec<Finding> {
     }
     for pod in &outdated.pods {
         let line = lines.entry(Object::new(&pod.json).name()).or_default();
-        line.lacks.extend(&pod.differences.lacks);
+        line.enforced.extend(&pod.differences.enforced);
         line.audited.extend(&pod.differences.audited);
         line.refusal = pod.differences.refusal.as_ref().map(ToString::to_string);
     }
@@ -70,11 +70,11 @@ fn describe(namespace: &str, outdated: &Outdated) -> Vec<Finding> {
         None => "replace the pod".to_owned(),
     };
     let mut findings = Vec::new();
-    for (pod, Line { lacks, audited, refusal, hold }) in lines {
+    for (pod, PodReport { enforced, audited, refusal, hold }) in lines {
         if let Some(refusal) = refusal {
             findings.push(Finding::Problem(format!("{namespace}/{pod} would be denied now: {refusal}")));
-        } else if !lacks.is_empty() {
-            let (plugins, fix) = (lacks.join(", "), hold.unwrap_or(&fix));
+        } else if !enforced.is_empty() {
+            let (plugins, fix) = (enforced.join(", "), hold.unwrap_or(&fix));
             findings.push(Finding::Problem(format!("{namespace}/{pod} lacks what {plugins} would give it now; {fix}")));
         }
         if !audited.is_empty() {

@@ -17,10 +17,10 @@ struct ActivePod {
 
 impl Availability {
     pub async fn read(client: &Client, workload: &Workload) -> anyhow::Result<Self> {
-        let least_ready = SignedDuration::from_secs(workload.spec()["minReadySeconds"].as_i64().unwrap_or(0));
+        let min_ready = SignedDuration::from_secs(workload.spec()["minReadySeconds"].as_i64().unwrap_or(0));
         let has_lasted = |ready: &Value| {
             let since = ready["lastTransitionTime"].as_str().and_then(|time| time.parse().ok());
-            least_ready.is_zero() || since.is_none_or(|since| Timestamp::now().duration_since(since) >= least_ready)
+            min_ready.is_zero() || since.is_none_or(|since| Timestamp::now().duration_since(since) >= min_ready)
         };
         let read = |json: Value| {
             let (pod, status) = (Object::new(&json), &json["status"]);
@@ -36,7 +36,7 @@ impl Availability {
         self.0.iter().find(|pod| pod.uid == uid).map(|pod| pod.is_available)
     }
 
-    pub fn is_full(&self) -> bool {
+    pub fn all_available(&self) -> bool {
         self.available() == self.0.len()
     }
 

@@ -16,15 +16,16 @@ use podsmith_api::{Cached, Object, Workload, WorkloadKind};
 use podsmith_control::{Context, PodUpdate, UpdateKind};
 
 use super::arguments::{DEFAULT_NAMESPACE, dns_label, duration};
-use super::live::{Access, Live};
+use super::live::{ClusterArgs, LiveCluster};
 use super::outdated::{Inspector, Outdated};
 use super::{ERROR, leftovers};
 use crate::config::Registry;
 use target::Target;
 
 const POLL: Duration = Duration::from_millis(500);
-/// How long a budget may say no while nothing else changes. It is longer than a controller's pause between tries.
-const BUDGET_PATIENCE: Duration = Duration::from_secs(20);
+/// How long to keep retrying an eviction that a disruption budget refuses. It is longer than a controller's retry
+/// delay.
+const BUDGET_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Args)]
 pub struct Sync {
@@ -34,14 +35,14 @@ pub struct Sync {
     /// Only this namespace [default: all in which podsmith acts; for one workload, the kubeconfig's]
     #[arg(long, short, value_name = "NS", value_parser = dns_label)]
     namespace: Option<String>,
-    /// Only list every eviction, restart, resize and disk growth
+    /// Change nothing, and list every eviction, restart, resize and disk growth
     #[arg(long)]
     dry_run: bool,
     /// How long to wait for each pod to be ready again
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
     timeout: Duration,
     #[command(flatten)]
-    access: Access,
+    access: ClusterArgs,
     /// The namespace in which podsmith is installed
     #[arg(long, value_name = "NS", default_value = DEFAULT_NAMESPACE, value_parser = dns_label)]
     podsmith_namespace: String,
@@ -53,17 +54,17 @@ struct Progress {
     subject: String,
     steps: usize,
     /// Pods and workloads that stay out of date.
-    left: usize,
+    remaining: usize,
 }
 
 impl Progress {
     fn step(&mut self, update: &PodUpdate) -> std::io::Result<()> {
-        *(if update.kind == UpdateKind::Hold { &mut self.left } else { &mut self.steps }) += 1;
+        *(if update.kind == UpdateKind::Hold { &mut self.remaining } else { &mut self.steps }) += 1;
         writeln!(stdout(), "{}: {}", self.subject, update.description)
     }
 
     fn stop(&mut self, reason: &str) -> std::io::Result<()> {
-        self.left += 1;
+        self.remaining += 1;
         writeln!(stdout(), "{}: stopped: {reason}", self.subject)
     }
 }
@@ -95,7 +96,7 @@ impl Sync {
         }
         if !dry_run && live.leader_status().is_none() {
             bail!(
-                "no replica is running in {}, so new pods would miss podsmith too; see podsmith status",
+                "no replica is running in {}, so replacement pods would not be mutated either; see podsmith status",
                 live.namespace
             );
         }
@@ -113,21 +114,21 @@ impl Sync {
                         return Err(error);
                     }
                     eprintln!("{ERROR}error:{ERROR:#} {}: {error:#}", progress.subject);
-                    progress.left += 1;
+                    progress.remaining += 1;
                 }
             }
         }
-        match (progress.steps, progress.left, dry_run) {
+        match (progress.steps, progress.remaining, dry_run) {
             (0, 0, _) => eprintln!("Every pod is up to date."),
             (_, _, true) => eprintln!("This was a dry run, so nothing was changed."),
             (_, 0, false) => eprintln!("Every pod is now up to date."),
             (_, _, false) => eprintln!("Some pods are still out of date."),
         }
-        Ok(if progress.left > 0 && !dry_run { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        Ok(if progress.remaining > 0 && !dry_run { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }
 
-/// Evictions come first, since a new pod needs nothing more.
+/// Evicts first, because a replacement pod needs no further update.
 async fn update(
     inspector: &Inspector<'_>,
     outdated: &Outdated,
@@ -154,9 +155,9 @@ async fn update(
     Ok(())
 }
 
-/// Removes the gates, finalizers and status marks that the leader could not.
+/// Removes the gates, finalizers and status keys that the leader could not.
 async fn release(
-    live: &Live,
+    live: &LiveCluster,
     context: &Context,
     only: Option<&str>,
     dry_run: bool,
@@ -174,7 +175,7 @@ async fn release(
     Ok(())
 }
 
-async fn check_target(live: &Live, namespace: &str, target: &Target) -> anyhow::Result<()> {
+async fn check_target(live: &LiveCluster, namespace: &str, target: &Target) -> anyhow::Result<()> {
     let stored = live.client.at(target.kind.resource(), namespace).get(&target.name).await?;
     let stored = stored.and_then(Workload::read).with_context(|| format!("there is no {target} in {namespace}"))?;
     match stored.object().controller().filter(|_| target.kind == WorkloadKind::ReplicaSet && stored.has_parent()) {

@@ -9,7 +9,7 @@ use podsmith_control::{Event, PodUpdate, UpdateKind};
 use tokio::time::{Instant, sleep};
 
 use super::availability::Availability;
-use super::{BUDGET_PATIENCE, POLL, Progress};
+use super::{BUDGET_TIMEOUT, POLL, Progress};
 use crate::cli::outdated::{Inspector, Outdated, OutdatedPod};
 
 /// For each pod that needs a replacement, highest ordinal first: its eviction, or why it stays.
@@ -22,12 +22,12 @@ pub async fn plan<'o>(
         let name = Pod::new(&pod.json).name();
         let step = match check(inspector, outdated, pod).await? {
             Err(reason) => PodUpdate::hold(name, reason.trim_start_matches(&format!("pod {name} stays, because "))),
-            Ok(()) if pod.differences.lacks.is_empty() => {
+            Ok(()) if pod.differences.enforced.is_empty() => {
                 PodUpdate::new(name, UpdateKind::Evict, format!("evict pod {name}, which would be denied now"))
             }
             Ok(()) => {
-                let plugins = pod.differences.lacks.join(", ");
-                PodUpdate::new(name, UpdateKind::Evict, format!("evict pod {name}, for what {plugins} would give it"))
+                let plugins = pod.differences.enforced.join(", ");
+                PodUpdate::new(name, UpdateKind::Evict, format!("evict pod {name}, to apply {plugins}"))
             }
         };
         steps.push((pod, step));
@@ -58,7 +58,7 @@ async fn check(inspector: &Inspector<'_>, outdated: &Outdated, pod: &OutdatedPod
         Ok(Some(new)) if inspector.differences(&new, outdated.planners()).await?.is_outdated() => {
             Ok(Err("its replacement would be out of date too; see podsmith status".into()))
         }
-        verdict => Ok(verdict.map(drop)),
+        result => Ok(result.map(drop)),
     }
 }
 
@@ -72,7 +72,7 @@ pub async fn run(
 ) -> anyhow::Result<bool> {
     let client = &inspector.live.client;
     let before = Availability::read(client, workload).await?;
-    // Pods that are down go first, since that takes nothing away.
+    // Evict unavailable pods first, since that does not lower availability.
     evictions.sort_by_key(|(pod, _)| before.of(Pod::new(&pod.json).uid()));
     let (mut remaining, mut failure) = (evictions.iter(), None);
     for (pod, step) in remaining.by_ref() {
@@ -80,14 +80,14 @@ pub async fn run(
         if Availability::read(client, workload).await?.of(old.uid()).is_none() {
             continue;
         }
-        // A budget takes a moment to count the last replacement.
-        let asked = Instant::now();
-        let mut verdict = evict(client, old, false).await?;
-        while verdict.is_err() && asked.elapsed() < BUDGET_PATIENCE.min(timeout) {
+        // Retry, because a disruption budget takes a moment to count the previous replacement.
+        let started = Instant::now();
+        let mut result = evict(client, old, false).await?;
+        while result.is_err() && started.elapsed() < BUDGET_TIMEOUT.min(timeout) {
             sleep(POLL).await;
-            verdict = evict(client, old, false).await?;
+            result = evict(client, old, false).await?;
         }
-        if let Err(reason) = verdict {
+        if let Err(reason) = result {
             progress.step(&PodUpdate::hold(old.name(), &reason))?;
             failure = Some(reason);
             break;

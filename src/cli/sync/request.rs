@@ -12,7 +12,7 @@ use podsmith_control::{Context, PodUpdate, SyncPlan, UpdateKind};
 use tokio::time::{Instant, sleep};
 
 use super::availability::Availability;
-use super::{BUDGET_PATIENCE, POLL, Progress};
+use super::{BUDGET_TIMEOUT, POLL, Progress};
 use crate::cli::outdated::PluginPlan;
 
 pub async fn run(
@@ -23,50 +23,50 @@ pub async fn run(
     progress: &mut Progress,
 ) -> anyhow::Result<()> {
     // Evictions may have done part of the first plan.
-    let mut plan = plan_again(context, workload, plugin).await?;
+    let mut plan = replan(context, workload, plugin).await?;
     plan.updates.iter().try_for_each(|update| progress.step(update))?;
-    if to_do(&plan).is_empty() {
+    if pending(&plan).is_empty() {
         return Ok(());
     }
-    // The request is for the list that the user has seen. After an edit it asks for nothing.
+    // Pass the workload as it was when the plan was printed. If it has been edited since, the request has no effect.
     plugin.controller.request_sync(workload, context).await?;
-    let (mut advanced, mut whole_since) = (Instant::now(), Instant::now());
+    let (mut last_progress, mut idle_since) = (Instant::now(), Instant::now());
     loop {
         sleep(POLL).await;
-        let before = std::mem::replace(&mut plan, plan_again(context, workload, plugin).await?);
-        if to_do(&plan).is_empty() && !plan.is_underway {
+        let before = std::mem::replace(&mut plan, replan(context, workload, plugin).await?);
+        if pending(&plan).is_empty() && !plan.is_underway {
             return Ok(());
         }
-        if to_do(&plan) != to_do(&before) {
-            advanced = Instant::now();
+        if pending(&plan) != pending(&before) {
+            last_progress = Instant::now();
         }
-        if plan.is_underway || !Availability::read(context.client(), workload).await?.is_full() {
-            whole_since = Instant::now();
+        if plan.is_underway || !Availability::read(context.client(), workload).await?.all_available() {
+            idle_since = Instant::now();
         }
-        if advanced.elapsed() >= timeout || advanced.max(whole_since).elapsed() >= BUDGET_PATIENCE {
-            let cause = obstacle(context, workload, &plan).await?;
-            return Ok(progress.stop(&format!("{cause}; {} goes on by itself once it can", plugin.plugin))?);
+        if last_progress.elapsed() >= timeout || last_progress.max(idle_since).elapsed() >= BUDGET_TIMEOUT {
+            let cause = why_stuck(context, workload, &plan).await?;
+            return Ok(progress.stop(&format!("{cause}; the {} controller will continue when it can", plugin.plugin))?);
         }
     }
 }
 
-async fn plan_again(context: &Context, workload: &Workload, plugin: &PluginPlan) -> anyhow::Result<SyncPlan> {
+async fn replan(context: &Context, workload: &Workload, plugin: &PluginPlan) -> anyhow::Result<SyncPlan> {
     let source = sources::workloads(workload.kind()).unwrap_or(&sources::DAEMON_SETS);
     let fresh = context.read(|cluster| cluster.fresh(source, workload.namespace(), workload.name())).await?;
     let fresh = fresh.context("it was deleted")?;
     Ok(plugin.controller.plan_sync(&fresh, context).await?.unwrap_or_default())
 }
 
-fn to_do(plan: &SyncPlan) -> Vec<&PodUpdate> {
+fn pending(plan: &SyncPlan) -> Vec<&PodUpdate> {
     plan.updates.iter().filter(|update| update.kind != UpdateKind::Hold).collect()
 }
 
-async fn obstacle(context: &Context, workload: &Workload, plan: &SyncPlan) -> anyhow::Result<String> {
-    if let Some(next) = to_do(plan).first()
+async fn why_stuck(context: &Context, workload: &Workload, plan: &SyncPlan) -> anyhow::Result<String> {
+    if let Some(next) = pending(plan).first()
         && let Some(pod) = context.client().at(POD, workload.namespace()).get(&next.pod).await?
         && let Err(reason) = evict(context.client(), Pod::new(&pod), true).await?
     {
         return Ok(reason);
     }
-    Ok("the update makes no progress, and the workload's events say why".into())
+    Ok("the update makes no progress; see the workload's events".into())
 }

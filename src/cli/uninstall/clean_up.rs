@@ -8,18 +8,18 @@ use anstream::eprintln;
 use podsmith_api::keys::MANAGED;
 use podsmith_api::{Workload, WorkloadKind};
 use podsmith_control::{ApiError, Context, Error};
+use podsmith_runtime::release::{Leftover, find_status_keys, namespaces_with_role, remove_role};
 
-use crate::cli::live::Live;
+use crate::cli::live::LiveCluster;
 use crate::cli::{ERROR, WARNING, leftovers};
-use podsmith_runtime::release::{Leftover, namespaces_with_role, remove_role, status_marks};
 
-/// A mark can come back: the API server calls podsmith for a moment after the registration has gone, and a Deployment
-/// copies its annotations to its ReplicaSet.
+/// A removed key can come back: the API server calls podsmith for a moment after the registration is deleted, and a
+/// Deployment copies its annotations to its ReplicaSet.
 const MAX_ROUNDS: usize = 6;
 const PAUSE: Duration = Duration::from_millis(500);
 
-/// Returns whether everything that could hold up the cluster is gone.
-pub async fn run(live: &Live, context: &Context, dry_run: bool) -> anyhow::Result<bool> {
+/// Returns whether everything that could block pods or deletions is gone.
+pub async fn run(live: &LiveCluster, context: &Context, dry_run: bool) -> anyhow::Result<bool> {
     let (client, mut is_complete) = (&live.client, true);
     for plugin in &live.chain.config().plugins {
         let name = plugin.name;
@@ -31,7 +31,7 @@ pub async fn run(live: &Live, context: &Context, dry_run: bool) -> anyhow::Resul
         let Some(controller) = live.controllers.create(plugin) else { continue };
         match controller.release(context, dry_run).await {
             Ok(lines) => lines.iter().try_for_each(|line| writeln!(stdout(), "{name}: {line}"))?,
-            // The chart's hook has only the rights that the config gives, and must not fail for lack of others.
+            // The chart's hook has only the permissions that the config needs, and must not fail for lack of others.
             Err(Error::Api(error)) if error.is_forbidden() => {
                 if plugin.enabled {
                     eprintln!("{WARNING}warning:{WARNING:#} {name} may have left objects behind: {error}");
@@ -44,8 +44,8 @@ pub async fn run(live: &Live, context: &Context, dry_run: bool) -> anyhow::Resul
         }
     }
     // A policy that refuses to let a workload change must not keep podsmith installed.
-    if let Some(error) = remove_all(live, || workload_marks(live), "Remove", dry_run).await? {
-        eprintln!("{WARNING}warning:{WARNING:#} some marks stay on workloads: {error}");
+    if let Some(error) = remove_all(live, || workload_keys(live), "Remove", dry_run).await? {
+        eprintln!("{WARNING}warning:{WARNING:#} some of podsmith's labels and annotations stay on workloads: {error}");
     }
     if is_complete {
         for namespace in namespaces_with_role(client).await? {
@@ -60,7 +60,7 @@ pub async fn run(live: &Live, context: &Context, dry_run: bool) -> anyhow::Resul
 
 /// Removes what `find` gives until it gives nothing, and prints each once. Returns why something is left.
 async fn remove_all<F: Future<Output = Result<Vec<Leftover>, ApiError>>>(
-    live: &Live,
+    live: &LiveCluster,
     find: impl Fn() -> F,
     verb: &str,
     dry_run: bool,
@@ -87,14 +87,14 @@ async fn remove_all<F: Future<Output = Result<Vec<Leftover>, ApiError>>>(
     Ok(Some(cause))
 }
 
-/// Every plugin's status marks, and the label that puts a workload into podsmith's caches.
-async fn workload_marks(live: &Live) -> Result<Vec<Leftover>, ApiError> {
+/// Every plugin's status keys, and the label that puts a workload into podsmith's caches.
+async fn workload_keys(live: &LiveCluster) -> Result<Vec<Leftover>, ApiError> {
     let plugins = live.chain.config().plugins.iter();
     let keys: Vec<_> = plugins.flat_map(|plugin| plugin.interest.status_keys.clone()).chain([MANAGED]).collect();
     let mut found = Vec::new();
     for kind in WorkloadKind::ALL {
         let workloads = live.client.at(kind.resource(), "");
-        found.extend(workloads.list("", |json| status_marks(&keys, &Workload::new(kind, json))).await?);
+        found.extend(workloads.list("", |json| find_status_keys(&keys, &Workload::new(kind, json))).await?);
     }
     Ok(found)
 }

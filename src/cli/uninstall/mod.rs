@@ -12,22 +12,22 @@ use clap::Args;
 use podsmith_api::Object;
 use podsmith_api::keys::MUTATED_BY;
 use podsmith_control::Context;
-
-use super::live::{Connection, Live};
-use super::{ERROR, WARNING};
-use crate::config::Registry;
 use podsmith_runtime::leader::revoke;
 use podsmith_runtime::policy;
 use podsmith_runtime::registration::{NAME, REGISTRATION};
 
+use super::live::{ConnectionArgs, LiveCluster};
+use super::{ERROR, WARNING};
+use crate::config::Registry;
+
 #[derive(Args)]
 pub struct Uninstall {
     #[command(flatten)]
-    connection: Connection,
-    /// Only list what depends on podsmith and what would be done
+    connection: ConnectionArgs,
+    /// Change nothing, and list what depends on podsmith and what would be removed
     #[arg(long)]
     dry_run: bool,
-    /// Go on although running pods still need podsmith, such as those with FUSE volumes
+    /// Continue even if running pods still need podsmith, such as those with FUSE volumes
     #[arg(long)]
     force: bool,
 }
@@ -40,12 +40,12 @@ impl Uninstall {
         let live = self.connection.open(registry).await?;
         let context = live.context().await?;
         let mut dependants = asking_workloads(&live, &context);
-        // The list is for the reader. It must not stand between a cluster and the removal of the registration.
+        // The list is only informative, so a failure to build it must not stop the uninstall.
         if let Err(error) = add_namespaces_and_pods(&live, &mut dependants).await {
             eprintln!("{WARNING}warning:{WARNING:#} the list may be incomplete: {error:#}");
         }
         for (plugin, dependants) in &dependants {
-            writeln!(stdout(), "These depend on {plugin}, and their new pods will go without it:")?;
+            writeln!(stdout(), "These depend on {plugin}, which will no longer mutate their new pods:")?;
             dependants.iter().try_for_each(|dependant| writeln!(stdout(), "  {dependant}"))?;
         }
 
@@ -53,7 +53,7 @@ impl Uninstall {
         if self.force || self.dry_run {
             blockers.iter().for_each(|blocker| eprintln!("{WARNING}warning:{WARNING:#} {blocker}"));
         } else if !blockers.is_empty() {
-            blockers.iter().for_each(|blocker| eprintln!("{ERROR}error:{ERROR:#} {blocker}, or go on with --force"));
+            blockers.iter().for_each(|blocker| eprintln!("{ERROR}error:{ERROR:#} {blocker}, or continue with --force"));
             eprintln!("Nothing was removed.");
             return Ok(ExitCode::FAILURE);
         }
@@ -63,7 +63,7 @@ impl Uninstall {
                 .context("cannot stop the running replicas through their Lease")?;
         }
         let mut exit = ExitCode::SUCCESS;
-        // Before the registration, without which the policy refuses pods.
+        // Remove the policy first: without the webhook to set their class, it would refuse pods.
         match policy::remove(&live.client, self.dry_run).await {
             Ok(lines) => lines.iter().try_for_each(|line| writeln!(stdout(), "{line}"))?,
             Err(error) => {
@@ -71,7 +71,7 @@ impl Uninstall {
                 exit = ExitCode::FAILURE;
             }
         }
-        // Before the gates are lifted, so that no new pod gets one afterwards.
+        // Remove the registration before the gates, so that no new pod gets one afterwards.
         writeln!(stdout(), "{}", remove_registration(&live, self.dry_run).await?)?;
         let is_complete = clean_up::run(&live, &context, self.dry_run).await?;
         Ok(if is_complete { exit } else { ExitCode::FAILURE })
@@ -79,7 +79,7 @@ impl Uninstall {
 }
 
 /// Why removing podsmith now would harm running pods. A check that fails must not keep podsmith installed.
-async fn blockers(live: &Live, context: &Context) -> Vec<String> {
+async fn blockers(live: &LiveCluster, context: &Context) -> Vec<String> {
     let mut blockers = Vec::new();
     for plugin in &live.chain.config().plugins {
         let Some(controller) = live.controllers.create(plugin) else { continue };
@@ -93,7 +93,7 @@ async fn blockers(live: &Live, context: &Context) -> Vec<String> {
     blockers
 }
 
-fn asking_workloads(live: &Live, context: &Context) -> Dependants {
+fn asking_workloads(live: &LiveCluster, context: &Context) -> Dependants {
     let mut dependants = Dependants::new();
     for workload in context.workloads().iter().filter(|workload| !workload.has_parent()) {
         for plugin in live.chain.plugins().filter(|plugin| plugin.enforces() && plugin.is_asked_by_workload(workload)) {
@@ -105,7 +105,7 @@ fn asking_workloads(live: &Live, context: &Context) -> Dependants {
 }
 
 /// Namespaces that a plugin selects, and mutated pods whose owner is not one of the cached workloads.
-async fn add_namespaces_and_pods(live: &Live, dependants: &mut Dependants) -> anyhow::Result<()> {
+async fn add_namespaces_and_pods(live: &LiveCluster, dependants: &mut Dependants) -> anyhow::Result<()> {
     let enforcing = || live.chain.plugins().filter(|plugin| plugin.enforces());
     let namespaces = live.namespaces().await?;
     for namespace in &namespaces {
@@ -133,7 +133,7 @@ async fn add_namespaces_and_pods(live: &Live, dependants: &mut Dependants) -> an
     Ok(())
 }
 
-async fn remove_registration(live: &Live, dry_run: bool) -> anyhow::Result<String> {
+async fn remove_registration(live: &LiveCluster, dry_run: bool) -> anyhow::Result<String> {
     let registrations = live.client.at(REGISTRATION, "");
     let title = format!("{} {NAME}", REGISTRATION.kind);
     let Some(stored) = registrations.get(NAME).await.with_context(|| format!("cannot read {title}"))? else {
@@ -144,6 +144,6 @@ async fn remove_registration(live: &Live, dry_run: bool) -> anyhow::Result<Strin
     }
     registrations.delete(NAME, Object::new(&stored).uid()).await.with_context(|| format!("cannot remove {title}"))?;
     let reminder =
-        if live.chain.config().manages_registration { "" } else { " Remove it from wherever you keep it, too." };
+        if live.chain.config().manages_registration { "" } else { " Remove it from your own manifests too." };
     Ok(format!("Removed {title}.{reminder}"))
 }

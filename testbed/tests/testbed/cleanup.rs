@@ -1,13 +1,14 @@
 //! No process or folder outlives its owner, however that ends.
 
-use podsmith_testbed::{Process, Scratch, eventually};
-use rustix::process::{Pid, Signal, kill_process_group};
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 use std::{env, thread};
+
+use podsmith_testbed::{Process, Scratch, eventually};
+use rustix::process::{Pid, Signal, kill_process_group};
 
 const OWNER: &str = "PODSMITH_TESTBED_OWNER";
 

@@ -1,9 +1,10 @@
-//! The API calls and the played kubelet, against the real programs.
+//! The API calls and the fake kubelet, against a real control plane.
+
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use podsmith_testbed::{ControlPlane, PodState, consistently, eventually, name, yaml};
 use serde_json::{Value, json};
-use std::sync::LazyLock;
-use std::time::Duration;
 
 static CLUSTER: LazyLock<ControlPlane> =
     LazyLock::new(|| ControlPlane::builder().audit().podsmith_groups(&[]).crd(crd("a.example", "Widget")).start());
@@ -135,7 +136,7 @@ spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never, containers: [{na
 }
 
 #[test]
-fn the_podsmith_user_has_its_own_rights_and_is_audited() {
+fn the_podsmith_user_has_its_own_permissions_and_is_audited() {
     let namespace = CLUSTER.namespace("audited");
     let refusal = CLUSTER.as_podsmith().within(namespace.name()).try_create(&pod("a")).unwrap_err();
     assert_eq!(refusal.code, Some(403));

@@ -1,14 +1,15 @@
 //! `scripts/k8s-bin` and `scripts/lint-shell` on a bare machine, with a file server on loopback for the releases.
 #![cfg(target_os = "linux")]
 
-use podsmith_testbed::{Output, Scratch, checkout_dir};
-use sha2::{Digest, Sha256};
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, thread};
+
+use podsmith_testbed::{Output, Scratch, checkout_dir};
+use sha2::{Digest, Sha256};
 
 const TOOLS: &str = "awk bash chmod cksum curl cut dirname flock gzip ln mkdir mktemp rm sha256sum tar uname wget";
 const KUBERNETES: [&str; 5] = ["kube-apiserver", "kube-controller-manager", "kubectl", "kube-scheduler", "kubelet"];
@@ -47,7 +48,8 @@ impl Machine {
         path
     }
 
-    /// A child writes it: a file that another thread's fork holds open for writing cannot be run.
+    /// Writes an executable through a child process. If this process wrote it, a fork in another thread could hold it
+    /// open, and running it would fail with ETXTBSY.
     fn program(&self, relative: &str, script: &str) {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", r#"cat >"$0" && chmod +x "$0""#]).arg(self.path(relative));
@@ -81,7 +83,7 @@ impl Machine {
         self.run("k8s-bin", env).success().trim_end().into()
     }
 
-    /// Programs of Kubernetes 1.30, with kubectl in a folder of its own choosing.
+    /// Installs fake Kubernetes 1.30 servers in one folder, and kubectl in another.
     fn install_by_hand(&self, servers: &str, kubectl: &str) {
         for program in ["etcd", "kube-apiserver", "kube-controller-manager"] {
             self.program(&format!("{servers}/{program}"), "echo Kubernetes v1.30.2");
@@ -110,7 +112,7 @@ fn serve(folder: PathBuf) -> String {
     url
 }
 
-fn says(program: PathBuf) -> String {
+fn output_of(program: PathBuf) -> String {
     Output::of(Command::new("/bin/sh").arg(program), "").success().trim_end().into()
 }
 
@@ -122,7 +124,7 @@ fn concurrent_runs_download_the_releases_into_one_cached_folder() {
     let folder = machine.root.path().join("home/.cache/podsmith/kubernetes-1.34/bin");
     assert_eq!(folders.each_ref(), [&folder; 3]);
     for program in KUBERNETES.into_iter().chain(["etcd"]) {
-        assert_eq!(says(folder.join(program)), format!("released {program}"));
+        assert_eq!(output_of(folder.join(program)), format!("released {program}"));
         assert_ne!(folder.join(program).metadata().unwrap().permissions().mode() & 0o100, 0);
     }
 
@@ -154,7 +156,7 @@ fn a_bad_download_installs_nothing_and_the_next_run_recovers() {
         assert_eq!(left.collect::<Vec<_>>(), ["kubernetes-1.34.lock"], "{row}");
         machine.publish_releases();
     }
-    assert_eq!(says(machine.k8s_bin(&[]).join("etcd")), "released etcd");
+    assert_eq!(output_of(machine.k8s_bin(&[]).join("etcd")), "released etcd");
 }
 
 #[test]
@@ -166,20 +168,23 @@ fn programs_in_k8s_bin_and_on_path_come_first() {
 
     machine.install_by_hand("own", "bin");
     let linked = machine.k8s_bin(&k8s_bin);
-    assert_eq!([says(linked.join("etcd")), says(linked.join("kubectl"))], ["Kubernetes v1.30.2", "own kubectl"]);
+    assert_eq!(
+        [output_of(linked.join("etcd")), output_of(linked.join("kubectl"))],
+        ["Kubernetes v1.30.2", "own kubectl"]
+    );
 
     machine.install_by_hand("own", "own");
     assert_eq!(machine.k8s_bin(&k8s_bin), own);
 }
 
 #[test]
-fn programs_on_path_give_way_to_another_requested_version() {
+fn programs_on_path_are_skipped_when_another_version_is_requested() {
     let machine = Machine::new();
     machine.install_by_hand("bin", "bin");
     for version in ["", "1.30", "v1.30.2"] {
         assert_eq!(machine.k8s_bin(&[("K8S_VERSION", version)]), machine.path("bin"), "{version}");
     }
-    assert_eq!(says(machine.k8s_bin(&[("K8S_VERSION", "1.34.9")]).join("kubectl")), "released kubectl");
+    assert_eq!(output_of(machine.k8s_bin(&[("K8S_VERSION", "1.34.9")]).join("kubectl")), "released kubectl");
     assert!(machine.run("k8s-bin", &[("K8S_VERSION", "../x")]).stderr.contains("write it like 1.34"));
 }
 
@@ -192,7 +197,7 @@ fn conda_comes_before_the_releases_unless_it_fails() {
     for (client, kubectl) in rows {
         let machine = Machine::new();
         machine.program("bin/mamba", client);
-        assert_eq!(says(machine.k8s_bin(&[]).join("kubectl")), kubectl);
+        assert_eq!(output_of(machine.k8s_bin(&[]).join("kubectl")), kubectl);
     }
 }
 

@@ -1,9 +1,10 @@
 //! The proxy that stands in for a Service.
 
-use podsmith_testbed::{Proxy, free_port};
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::thread;
+
+use podsmith_testbed::{Proxy, free_port};
 
 /// Sends its tag to each client, then echoes.
 fn backend(tag: u8) -> io::Result<u16> {

@@ -1,7 +1,8 @@
 //! A condition that fails says what it saw.
 
-use podsmith_testbed::{consistently, eventually_within};
 use std::time::Duration;
+
+use podsmith_testbed::{consistently, eventually_within};
 
 #[test]
 #[should_panic(expected = "waiting until there are 3 pods; last state: 2 pods")]

@@ -1,8 +1,8 @@
-//! The AdmissionReview envelope. It borrows from the request's body, and the answer is written straight to bytes.
+//! The AdmissionReview envelope. It borrows from the request's body, and the response is written straight to bytes.
 
-mod answer;
 mod json;
 mod object;
+mod response;
 mod size;
 
 use std::borrow::Cow;
@@ -10,9 +10,10 @@ use std::borrow::Cow;
 use serde_json::{Map, Value};
 
 use super::Decision;
-use json::{Cursor, Read};
-use object::Trimmed;
-pub(super) use object::read_spec;
+use json::{Cursor, ReadResult};
+use object::TrimmedObject;
+
+pub(super) use object::parse_spec;
 pub use size::parsed_bytes;
 
 const VERSIONS: [&str; 2] = ["admission.k8s.io/v1", "admission.k8s.io/v1beta1"];
@@ -26,7 +27,7 @@ pub struct BadReview(String);
 #[derive(Default)]
 pub struct Review<'a> {
     version: &'static str,
-    /// Names the request in the answer and in logs.
+    /// Names the request in the response and in logs.
     pub uid: Cow<'a, str>,
     /// The object's type.
     pub kind: Kind<'a>,
@@ -38,7 +39,7 @@ pub struct Review<'a> {
     pub operation: Cow<'a, str>,
     /// Whether nothing will be stored.
     pub dry_run: Option<bool>,
-    object: Option<Trimmed<'a>>,
+    object: Option<TrimmedObject<'a>>,
     old_object: Option<&'a str>,
     field_manager: Cow<'a, str>,
 }
@@ -62,7 +63,7 @@ impl<'a> Kind<'a> {
         }
     }
 
-    fn read(&mut self, cursor: &mut Cursor<'a>) -> Read<()> {
+    fn read(&mut self, cursor: &mut Cursor<'a>) -> ReadResult<()> {
         cursor.entries("request.kind", "a map with group, version and kind", |cursor, key| {
             match key {
                 "group" => self.group = cursor.string("request.kind.group")?,
@@ -76,15 +77,16 @@ impl<'a> Kind<'a> {
 }
 
 impl<'a> Review<'a> {
-    /// Parses a request's body. If the object is known to ask for a plugin, no part of it is put off.
-    pub fn parse(body: &'a [u8], asks: bool) -> Result<Self, BadReview> {
+    /// Parses a request's body. Set `parse_spec_now` if the object is known to ask for a plugin. Otherwise its `spec`
+    /// may be left as text.
+    pub fn parse(body: &'a [u8], parse_spec_now: bool) -> Result<Self, BadReview> {
         size::check(body)?;
         let text = std::str::from_utf8(body).map_err(|error| BadReview(format!("the body is not UTF-8: {error}")))?;
         let (mut api_version, mut request) = (Cow::default(), None);
         json::read(text, |cursor| {
             cursor.entries("the body", "a map", |cursor, key| match key {
                 "apiVersion" => cursor.string("apiVersion").map(|stated| api_version = stated),
-                "request" => cursor.optional(|cursor| Self::read(cursor, asks)).map(|read| request = read),
+                "request" => cursor.optional(|cursor| Self::read(cursor, parse_spec_now)).map(|read| request = read),
                 _ => cursor.skip(),
             })
         })?;
@@ -104,11 +106,11 @@ impl<'a> Review<'a> {
         if let Some((field, _)) = missing.into_iter().find(|(_, missing)| *missing) {
             return Err(BadReview(format!("request.{field} is missing")));
         }
-        review.object.as_mut().map_or(Ok(()), Trimmed::catch_up)?;
+        review.object.as_mut().map_or(Ok(()), TrimmedObject::parse_spec_if_needed)?;
         Ok(review)
     }
 
-    fn read(cursor: &mut Cursor<'a>, asks: bool) -> Read<Self> {
+    fn read(cursor: &mut Cursor<'a>, parse_spec_now: bool) -> ReadResult<Self> {
         let mut review = Self::default();
         cursor.entries("request", "a map", |cursor, key| {
             match key {
@@ -118,7 +120,9 @@ impl<'a> Review<'a> {
                 "namespace" => review.namespace = cursor.string("request.namespace")?,
                 "operation" => review.operation = cursor.string("request.operation")?,
                 "dryRun" => review.dry_run = cursor.optional(|it| it.boolean("request.dryRun"))?,
-                "object" => review.object = cursor.optional(|it| Trimmed::read(it, "request.object", asks))?,
+                "object" => {
+                    review.object = cursor.optional(|it| TrimmedObject::read(it, "request.object", parse_spec_now))?
+                }
                 "oldObject" => review.old_object = cursor.optional(Cursor::text)?,
                 "options" => review.field_manager = field_manager(cursor)?,
                 _ => cursor.skip()?,
@@ -135,16 +139,16 @@ impl<'a> Review<'a> {
 
     /// The object, without `status` and `managedFields`, and its `spec` if that is still text.
     pub fn take_object(&mut self) -> (Value, Option<&'a str>) {
-        self.object.take().map(|object| (object.parsed, object.unread_spec)).unwrap_or_default()
+        self.object.take().map(|object| (object.parsed, object.unparsed_spec)).unwrap_or_default()
     }
 
     /// The stored object of an update, trimmed in the same way.
     pub fn old_object(&self) -> Result<Option<Value>, BadReview> {
         let Some(old) = self.old_object.filter(|_| self.operation == "UPDATE") else {
-            // An update has to be told from a creation even if the old object is left out.
+            // An update without an old object must still not look like a creation.
             return Ok((self.operation == "UPDATE").then(|| Value::Object(Map::new())));
         };
-        json::read(old, |cursor| Trimmed::read(cursor, "request.oldObject", true)).map(|old| Some(old.parsed))
+        json::read(old, |cursor| TrimmedObject::read(cursor, "request.oldObject", true)).map(|old| Some(old.parsed))
     }
 
     /// The client's field manager, or empty.
@@ -152,13 +156,13 @@ impl<'a> Review<'a> {
         &self.field_manager
     }
 
-    /// The answer's body.
-    pub fn answer(&self, decision: &Decision) -> Vec<u8> {
-        answer::write(self.version, &self.uid, decision)
+    /// The body of the response.
+    pub fn response(&self, decision: &Decision) -> Vec<u8> {
+        response::write(self.version, &self.uid, decision)
     }
 }
 
-fn field_manager<'a>(options: &mut Cursor<'a>) -> Read<Cow<'a, str>> {
+fn field_manager<'a>(options: &mut Cursor<'a>) -> ReadResult<Cow<'a, str>> {
     let mut manager = Cow::default();
     options.entries("request.options", "a map", |cursor, key| match key {
         "fieldManager" => cursor.string("request.options.fieldManager").map(|name| manager = name),

@@ -1,20 +1,20 @@
-//! What a body would cost once parsed, found without parsing it.
+//! Estimates the memory that a body takes once parsed, without parsing it.
 
 use super::BadReview;
 
-// These keep the densest review within the chart's memory limit. An update with 1,500 variables has about a quarter as
-// many values, and a tenth as many maps.
+// These keep the densest review within the chart's memory limit. An update of a workload with 1,500 environment
+// variables has about a quarter as many values, and a tenth as many maps.
 const MAX_VALUES: usize = 120_000;
 const MAX_MAPS: usize = 60_000;
 
 const VALUE_BYTES: usize = 48;
-/// A map takes room for eleven entries as soon as it has one.
+/// A `BTreeMap` allocates a node for eleven entries as soon as it has one.
 const MAP_BYTES: usize = 640;
 
 #[derive(Debug, Default, PartialEq)]
 struct Counts {
     values: usize,
-    /// Those that are not empty.
+    /// Maps that are not empty.
     maps: usize,
 }
 
@@ -30,9 +30,9 @@ pub(super) fn check(body: &[u8]) -> Result<(), BadReview> {
         return Ok(());
     }
     let Counts { values, maps } = count(body);
-    for (what, count, most) in [("values", values, MAX_VALUES), ("maps", maps, MAX_MAPS)] {
-        if count > most {
-            return Err(BadReview(format!("the body has too many {what}; the limit is {most}")));
+    for (what, count, limit) in [("values", values, MAX_VALUES), ("maps", maps, MAX_MAPS)] {
+        if count > limit {
+            return Err(BadReview(format!("the body has too many {what}; the limit is {limit}")));
         }
     }
     Ok(())

@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use podsmith_api::keys::{COPIED, COPIED_DIGESTS};
 use podsmith_api::{Key, Patch, Path, Pod, names};
 
-use crate::admission::keys::Keys;
+use crate::admission::keys::KnownKeys;
 
 /// Copied keys with their values, by name.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(super) struct Copies<'a>(BTreeMap<&'static str, (Key, &'a str)>);
 
 impl<'a> Copies<'a> {
-    /// The listed keys that still have the value that podsmith gave them. One that the user wrote over is theirs.
-    pub fn of(template: Pod<'a>, keys: &Keys) -> Self {
+    /// The keys in `podsmith.dev/copied` that still have podsmith's value. A key that the user overwrote is no longer a
+    /// copy.
+    pub fn of(template: Pod<'a>, keys: &KnownKeys) -> Self {
         let mut digests = template.get(&COPIED_DIGESTS).map(|digests| digests.split(','));
         let mut copies = Self::default();
         for name in template.get(&COPIED).into_iter().flat_map(|names| names.split(',')) {
@@ -43,7 +44,7 @@ impl<'a> Copies<'a> {
         self.0.values().copied()
     }
 
-    /// Makes the template at `at`, which has the copies `present`, have these instead.
+    /// Patches the template at `at` from the copies `present` to these.
     pub fn write(&self, present: &Self, at: &Path, patch: &mut Patch) {
         for (key, _) in present.iter().filter(|(key, _)| !self.has(key.name)) {
             patch.remove(at.join(&key.field()));

@@ -7,16 +7,18 @@ use podsmith_api::keys::PREVIOUS_VALUES;
 use podsmith_api::{Patch, Workload};
 use serde_json::{Map, Value};
 
-use super::marks::{is_copied, stated};
-use crate::admission::Chain;
+use super::template::workload_value;
+use crate::admission::keys::is_copied;
+use crate::admission::plugins::ActivePlugins;
 
-/// The record follows from the stored workload, since `kubectl replace` and `kubectl rollout undo` do not send it.
-pub(super) fn record(chain: &Chain, new: &Workload, old: &Workload, patch: &mut Patch) {
+/// Updates the annotation from the stored workload's, because `kubectl replace` and `kubectl rollout undo` do not send
+/// it.
+pub(super) fn record(active: &ActivePlugins, new: &Workload, old: &Workload, patch: &mut Patch) {
     let stored = old.object().get(&PREVIOUS_VALUES).and_then(|values| serde_json::from_str(values).ok());
     let mut values: Map<String, Value> = stored.unwrap_or_default();
-    for known in chain.keys.iter().filter(|known| is_copied(&known.key, new)) {
-        let (key, before, now) = (&known.key, stated(old, &known.key), stated(new, &known.key));
-        // An edit that is not copied starts no revision, so it is for the pods of the present one.
+    for known in active.keys.iter().filter(|known| is_copied(&known.key, new)) {
+        let (key, before, now) = (&known.key, workload_value(old, &known.key), workload_value(new, &known.key));
+        // An edit that podsmith does not copy starts no new revision, so the current revision's pods should get it.
         if now.is_none() || (now != before && !known.enforced) {
             values.remove(key.name);
         } else if now != before && old.template().get(key).is_none() {

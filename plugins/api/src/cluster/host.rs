@@ -47,7 +47,7 @@ pub trait Chain: Send + Sync {
     fn acts_in(&self, namespace: &str, cluster: Cluster<'_>) -> Result<bool>;
 }
 
-/// How hard a read tries.
+/// How recent the result of a read has to be.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Freshness {
     /// Only what is in memory; never a [`Miss`](crate::Miss).

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::json::items;
 use crate::{Cached, Container, Object, Quantity, Requests, Source, resources};
 
 /// Every LimitRange.
@@ -25,11 +26,11 @@ pub struct LimitRange {
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Limits {
-    /// The least request.
+    /// The minimum request.
     pub min: Requests,
-    /// The greatest limit.
+    /// The maximum limit.
     pub max: Requests,
-    /// The greatest limit for each unit of request.
+    /// The maximum ratio of limit to request.
     pub max_ratio: Requests,
     default_limit: Requests,
     default_request: Requests,
@@ -38,7 +39,7 @@ pub struct Limits {
 impl Cached for LimitRange {
     fn read(json: Value) -> Option<Self> {
         let limits = |kind: &str| {
-            let item = json["spec"]["limits"].as_array().into_iter().flatten().find(|item| item["type"] == kind);
+            let item = items(&json["spec"]["limits"]).iter().find(|item| item["type"] == kind);
             item.map_or_else(Limits::default, |item| Limits {
                 min: Requests::from_json(&item["min"]),
                 max: Requests::from_json(&item["max"]),
@@ -54,14 +55,14 @@ impl Cached for LimitRange {
 /// The request and the limit that a container ends up with. A previewed pod does not have its defaults yet.
 pub fn effective(ranges: &[Arc<LimitRange>], container: Container<'_>, resource: &str) -> [Option<Quantity>; 2] {
     let stated = |side| container.json()["resources"][side].get(resource).and_then(|it| Quantity::from_json(it).ok());
-    // A stored LimitRange has these fallbacks filled in, and one from a file does not.
+    // The API server fills in these fallbacks, but a LimitRange that was read from a file lacks them.
     let default_limit = |limits: &Limits| limits.default_limit.get(resource).or(limits.max.get(resource));
     let default_request =
         |limits: &Limits| limits.default_request.get(resource).or(default_limit(limits)).or(limits.min.get(resource));
-    let items = || ranges.iter().map(|range| &range.container);
+    let containers = || ranges.iter().map(|range| &range.container);
     let limit = stated("limits");
     [
-        stated("requests").or(limit).or_else(|| items().find_map(default_request)),
-        limit.or_else(|| items().find_map(default_limit)),
+        stated("requests").or(limit).or_else(|| containers().find_map(default_request)),
+        limit.or_else(|| containers().find_map(default_limit)),
     ]
 }

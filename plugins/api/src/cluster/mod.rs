@@ -9,14 +9,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-pub use host::{Chain, Freshness, View};
-
 use crate::{Cached, Owner, PodSet, Resource, Result, Source};
 use sources::{NAMESPACES, Namespace};
 
+pub use host::{Chain, Freshness, View};
+
 /// Reads the cluster with no API call per pod. The namespace is empty for a cluster-wide kind.
 ///
-/// Every error has to be passed on with `?`: it may be a [`Miss`](crate::Miss), which the core answers by fetching and calling again.
+/// Pass every error on with `?`. It may be a [`Miss`](crate::Miss), after which the core fetches what is missing and
+/// calls the plugin again.
 #[derive(Clone, Copy)]
 pub struct Cluster<'a> {
     view: &'a dyn View,
@@ -29,12 +30,12 @@ impl<'a> Cluster<'a> {
         Self { view, chain }
     }
 
-    /// One object: from the watch cache, else from one live read whose answer is remembered for a few seconds.
+    /// One object: from the watch cache, else from one live read whose result is kept for a few seconds.
     pub fn get<T: Cached>(self, source: &'static Source<T>, namespace: &str, name: &str) -> Result<Option<Arc<T>>> {
         self.read(source, namespace, name, Freshness::Recent)
     }
 
-    /// One object, read live during this request. For a sign that the cache is behind, not for every pod.
+    /// One object, read live during this request. Use it when the cache is evidently stale, and not for every pod.
     pub fn fresh<T: Cached>(self, source: &'static Source<T>, namespace: &str, name: &str) -> Result<Option<Arc<T>>> {
         self.read(source, namespace, name, Freshness::Live)
     }
@@ -46,14 +47,14 @@ impl<'a> Cluster<'a> {
 
     /// The watched objects of a namespace, by name. Empty while the kind is not served.
     pub fn list<T: Cached>(self, source: &'static Source<T>, namespace: &str) -> Result<Vec<Arc<T>>> {
-        let entries = self.view.list(source.erased(), namespace, None)?;
-        Ok(entries.into_iter().filter_map(|entry| source.typed(entry)).collect())
+        let objects = self.view.list(source.erased(), namespace, None)?;
+        Ok(objects.into_iter().filter_map(|object| source.typed(object)).collect())
     }
 
     /// The watched objects of a namespace whose [`Cached::index`] has this key, by name.
     pub fn indexed<T: Cached>(self, source: &'static Source<T>, namespace: &str, key: &str) -> Result<Vec<Arc<T>>> {
-        let entries = self.view.list(source.erased(), namespace, Some(key))?;
-        Ok(entries.into_iter().filter_map(|entry| source.typed(entry)).collect())
+        let objects = self.view.list(source.erased(), namespace, Some(key))?;
+        Ok(objects.into_iter().filter_map(|object| source.typed(object)).collect())
     }
 
     /// Whether a kind's CRD is installed. Offline, every one is.
@@ -61,7 +62,7 @@ impl<'a> Cluster<'a> {
         self.view.serves(resource)
     }
 
-    /// Whether this is a real cluster. Files show only part of one, so an absent object is no cause for a warning.
+    /// Whether this is a real cluster. Files hold only part of one, so do not warn about an object that they lack.
     pub fn is_live(self) -> bool {
         self.view.is_live()
     }
@@ -76,7 +77,7 @@ impl<'a> Cluster<'a> {
         self.chain.acts_in(namespace, self)
     }
 
-    /// The different pods that an owner gives. Their counts add up to its
+    /// An owner's pods, grouped into sets of identical ones. The counts add up to its
     /// [`pod_count`](crate::Workload::pod_count).
     pub fn pod_sets(self, owner: &Owner) -> Result<Vec<PodSet>> {
         self.chain.pod_sets(owner)
@@ -99,6 +100,6 @@ impl<'a> Cluster<'a> {
         name: &str,
         freshness: Freshness,
     ) -> Result<Option<Arc<T>>> {
-        Ok(self.view.get(source.erased(), namespace, name, freshness)?.and_then(|entry| source.typed(entry)))
+        Ok(self.view.get(source.erased(), namespace, name, freshness)?.and_then(|object| source.typed(object)))
     }
 }

@@ -12,19 +12,19 @@ impl Cluster<'_> {
     }
 
     pub(crate) fn owner_of_pod(self, namespace: &str, pod: Pod<'_>, freshness: Freshness) -> Result<Option<Owner>> {
-        let Some(reference) = pod.controller().filter(makes_pods) else { return Ok(None) };
-        let mut direct = self.follow(namespace, reference, freshness)?;
-        // A pod beyond the cached replicas was made from a newer version of its owner.
-        let beyond = |owner: &Workload, ordinal: u32| {
+        let Some(reference) = pod.controller().filter(is_pod_owner_kind) else { return Ok(None) };
+        let mut direct = self.resolve(namespace, reference, freshness)?;
+        // An ordinal outside the cached owner's range means that the cache is stale.
+        let is_out_of_range = |owner: &Workload, ordinal: u32| {
             ordinal.checked_sub(owner.first_ordinal()).is_none_or(|position| position >= owner.pod_count())
         };
-        if direct.as_ref().zip(pod.ordinal()).is_some_and(|(owner, ordinal)| beyond(owner, ordinal)) {
-            direct = self.follow(namespace, reference, Freshness::Live)?;
+        if direct.as_ref().zip(pod.ordinal()).is_some_and(|(owner, ordinal)| is_out_of_range(owner, ordinal)) {
+            direct = self.resolve(namespace, reference, Freshness::Live)?;
         }
         direct.map(|direct| self.with_parent(direct, freshness)).transpose()
     }
 
-    /// Whether memory shows that the pod's owner, or that one's Deployment or CronJob, may concern podsmith.
+    /// Whether the pod's owner, or that owner's Deployment or CronJob, is cached and so may ask for a plugin.
     pub fn has_cached_owner(self, namespace: &str, pod: Pod<'_>) -> bool {
         let Some((kind, name)) = pod.controller().and_then(|owner| Some((owner.workload_kind()?, owner.name))) else {
             return false;
@@ -49,11 +49,11 @@ impl Cluster<'_> {
         }
     }
 
-    /// The workload above a pod, a DaemonSet too, read live if it is not cached.
+    /// The workload that owns a pod, which may be a DaemonSet. It is read live if it is not cached.
     pub fn workload_owner(self, namespace: &str, pod: Pod<'_>) -> Result<Option<Owner>> {
         match pod.controller().filter(|owner| owner.workload_kind() == Some(WorkloadKind::DaemonSet)) {
             Some(reference) => {
-                let daemon_set = self.follow_in(&sources::DAEMON_SETS, namespace, reference, Freshness::Recent)?;
+                let daemon_set = self.resolve_in(&sources::DAEMON_SETS, namespace, reference, Freshness::Recent)?;
                 Ok(daemon_set.map(|daemon_set| Owner::new(daemon_set, None)))
             }
             None => self.owner_of_pod(namespace, pod, Freshness::Recent),
@@ -62,33 +62,33 @@ impl Cluster<'_> {
 
     fn with_parent(self, direct: Arc<Workload>, freshness: Freshness) -> Result<Owner> {
         let parent = match direct.object().controller() {
-            Some(reference) if direct.has_parent() => self.follow(direct.namespace(), reference, freshness)?,
+            Some(reference) if direct.has_parent() => self.resolve(direct.namespace(), reference, freshness)?,
             _ => None,
         };
         Ok(Owner::new(direct, parent))
     }
 
-    fn follow(self, namespace: &str, reference: OwnerRef<'_>, freshness: Freshness) -> Result<Option<Arc<Workload>>> {
+    fn resolve(self, namespace: &str, reference: OwnerRef<'_>, freshness: Freshness) -> Result<Option<Arc<Workload>>> {
         let Some(source) = reference.workload_kind().and_then(sources::workloads) else { return Ok(None) };
-        self.follow_in(source, namespace, reference, freshness)
+        self.resolve_in(source, namespace, reference, freshness)
     }
 
-    /// The very object that a reference names: one that was deleted and made again under the name is another.
-    fn follow_in(
+    /// The object with the reference's name and uid. One that was recreated under the same name does not match.
+    fn resolve_in(
         self,
         source: &'static Source<Workload>,
         namespace: &str,
         reference: OwnerRef<'_>,
         freshness: Freshness,
     ) -> Result<Option<Arc<Workload>>> {
-        let is_it = |workload: &Arc<Workload>| [reference.uid, ""].contains(&workload.object().uid());
-        match self.read(source, namespace, reference.name, freshness)?.filter(is_it) {
+        let has_uid = |workload: &Arc<Workload>| [reference.uid, ""].contains(&workload.object().uid());
+        match self.read(source, namespace, reference.name, freshness)?.filter(has_uid) {
             Some(workload) => Ok(Some(workload)),
-            None => Ok(self.fresh(source, namespace, reference.name)?.filter(is_it)),
+            None => Ok(self.fresh(source, namespace, reference.name)?.filter(has_uid)),
         }
     }
 }
 
-fn makes_pods(reference: &OwnerRef<'_>) -> bool {
+fn is_pod_owner_kind(reference: &OwnerRef<'_>) -> bool {
     matches!(reference.workload_kind(), Some(WorkloadKind::ReplicaSet | WorkloadKind::StatefulSet | WorkloadKind::Job))
 }

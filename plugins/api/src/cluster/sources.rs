@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::json::text;
 use crate::keys::{self, PREFIX};
 use crate::{Cached, Object, Place, Source, Workload, WorkloadKind, resources};
 
@@ -37,7 +38,8 @@ pub fn workloads(kind: WorkloadKind) -> Option<&'static Source<Workload>> {
 /// For each workload kind, the names of those that have a key of podsmith's, in every namespace.
 ///
 /// A workload that predates podsmith gets the label that [`WORKLOADS`] selects only from the leader, and only once
-/// podsmith enforces in its namespace. Its pods show no sign of asking, so these caches are how any replica knows.
+/// podsmith enforces in its namespace. Its pods carry no podsmith key, so until then a replica needs these caches to
+/// know that their owner asks for a plugin.
 pub static KEYED_WORKLOADS: [Source<Keyed>; 6] = [
     Source::all(resources::DEPLOYMENT),
     Source::all(resources::REPLICA_SET),
@@ -47,7 +49,7 @@ pub static KEYED_WORKLOADS: [Source<Keyed>; 6] = [
     Source::all(resources::CRON_JOB),
 ];
 
-/// The entry of [`KEYED_WORKLOADS`] for a kind.
+/// The source in [`KEYED_WORKLOADS`] for a kind.
 pub fn keyed_workloads(kind: WorkloadKind) -> Option<&'static Source<Keyed>> {
     KEYED_WORKLOADS.iter().find(|source| source.erased().resource == kind.resource())
 }
@@ -58,8 +60,8 @@ pub struct Keyed;
 
 impl Cached for Keyed {
     fn read(json: Value) -> Option<Self> {
-        let holders = [Object::new(&json), Object::new(&json["spec"]["jobTemplate"])];
-        let entries = holders.into_iter().flat_map(|it| it.entries(Place::Label).chain(it.entries(Place::Annotation)));
+        let parts = [Object::new(&json), Object::new(&json["spec"]["jobTemplate"])];
+        let entries = parts.into_iter().flat_map(|it| it.entries(Place::Label).chain(it.entries(Place::Annotation)));
         entries.map(|(name, _)| name).any(|name| name.starts_with(PREFIX) && name != keys::MANAGED.name).then_some(Self)
     }
 }
@@ -116,7 +118,7 @@ impl Cached for RuntimeClass {
     fn read(json: Value) -> Option<Self> {
         Some(Self {
             name: Object::new(&json).name().to_owned(),
-            handler: json["handler"].as_str().unwrap_or_default().to_owned(),
+            handler: text(&json["handler"]).to_owned(),
             overhead: json["overhead"]["podFixed"].clone(),
             scheduling: json["scheduling"].clone(),
         })

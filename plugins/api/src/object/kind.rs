@@ -47,7 +47,7 @@ impl WorkloadKind {
         }
     }
 
-    /// Where its pod template stands.
+    /// The path of its pod template.
     pub fn template_path(self) -> Path {
         match self {
             Self::CronJob => path!["spec", "jobTemplate", "spec", "template"],

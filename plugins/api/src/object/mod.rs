@@ -9,6 +9,9 @@ mod workload;
 
 use serde_json::Value;
 
+use crate::json::{Lookup, items, pairs, text};
+use crate::{Key, Place};
+
 pub use kind::WorkloadKind;
 pub use owner::Owner;
 pub(crate) use pod::DEFAULT_SCHEDULER;
@@ -16,9 +19,6 @@ pub use pod::{Container, Pod};
 pub use preview::{PodSet, Preview};
 pub use requests::Requests;
 pub use workload::Workload;
-
-use crate::json::{Lookup, items, text};
-use crate::{Key, Place};
 
 /// Any Kubernetes object, or a template. An absent, `null` or mistyped field reads as empty.
 #[derive(Debug, Clone, Copy)]
@@ -61,7 +61,7 @@ impl<'a> Object<'a> {
         text(self.metadata.at("generateName"))
     }
 
-    /// `metadata.namespace`. In a request, use the call's namespace: a pod's may be empty.
+    /// `metadata.namespace`. In a request, use the context's namespace: a pod's may be empty.
     pub fn namespace(self) -> &'a str {
         text(self.metadata.at("namespace"))
     }
@@ -98,26 +98,25 @@ impl<'a> Object<'a> {
 
     /// All labels or all annotations, sorted by key.
     pub fn entries(self, place: Place) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let map = self.metadata.at(place.map()).as_object();
-        map.into_iter().flatten().map(|(name, value)| (name.as_str(), text(value)))
+        pairs(self.metadata.at(place.map())).map(|(name, value)| (name.as_str(), text(value)))
     }
 
     /// The owner that controls it.
     pub fn controller(self) -> Option<OwnerRef<'a>> {
-        // Every plugin asks, and one pass over an entry is cheaper than five lookups in it.
-        items(self.metadata.at("ownerReferences")).iter().find_map(|entry| {
-            let (mut owner, mut controls) = (OwnerRef { api_version: "", kind: "", name: "", uid: "" }, false);
-            for (key, value) in entry.as_object()? {
+        // Every plugin calls this, and one pass over a reference is cheaper than five lookups in it.
+        items(self.metadata.at("ownerReferences")).iter().find_map(|reference| {
+            let (mut owner, mut is_controller) = (OwnerRef { api_version: "", kind: "", name: "", uid: "" }, false);
+            for (key, value) in reference.as_object()? {
                 match key.as_str() {
                     "apiVersion" => owner.api_version = text(value),
                     "kind" => owner.kind = text(value),
                     "name" => owner.name = text(value),
                     "uid" => owner.uid = text(value),
-                    "controller" => controls = *value == true,
+                    "controller" => is_controller = *value == true,
                     _ => {}
                 }
             }
-            controls.then_some(owner)
+            is_controller.then_some(owner)
         })
     }
 }

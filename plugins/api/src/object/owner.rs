@@ -1,4 +1,4 @@
-//! The workloads above a pod.
+//! The workloads that own a pod.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ pub struct Owner {
 }
 
 impl Owner {
-    /// From the pod's controller, and that one's.
+    /// From the pod's controller, and that controller's own Deployment or CronJob.
     pub fn new(direct: Arc<Workload>, parent: Option<Arc<Workload>>) -> Self {
         Self { direct, parent }
     }
@@ -27,7 +27,7 @@ impl Owner {
         &self.direct
     }
 
-    /// Whether it is a ReplicaSet that its Deployment has moved on from.
+    /// Whether it is a ReplicaSet of an older revision than its Deployment.
     pub fn is_superseded(&self) -> bool {
         self.parent()
             .and_then(|parent| parent.revision())
@@ -45,11 +45,11 @@ impl Owner {
         self.parent.as_ref().unwrap_or(&self.direct)
     }
 
-    /// A key as it stands on the workload itself.
+    /// The value of a key on the workload itself, ignoring its pod template.
     pub fn get(&self, key: &Key) -> Option<&str> {
         let inherited = || self.parent.as_ref().and_then(|parent| parent.object().get(key));
         if self.direct.kind() == WorkloadKind::ReplicaSet && self.direct.has_parent() {
-            // A ReplicaSet keeps annotations that its Deployment has lost.
+            // Ignore the ReplicaSet's own value: it keeps annotations that were removed from its Deployment.
             return inherited();
         }
         self.direct.object().get(key).or_else(inherited)
@@ -57,7 +57,7 @@ impl Owner {
 
     /// The value of a copied key for a pod whose template has no copy of it.
     pub fn inherited(&self, key: &Key) -> Option<Cow<'_, str>> {
-        // A pod that gained a label which the selector reads could be disowned and replaced, for ever.
+        // Never add a label that the selector reads: the owner could disown each new pod and replace it, in a loop.
         let stated = self.get(key).filter(|_| key.place != Place::Label || !self.direct.selects_by(key.name))?;
         let previous = self.get(&PREVIOUS_VALUES).and_then(|values| serde_json::from_str::<Value>(values).ok());
         match previous.as_ref().and_then(|values| values.get(key.name)) {

@@ -101,7 +101,7 @@ impl<'a> Container<'a> {
         text(self.json.at("name"))
     }
 
-    /// Where it stands in the pod, by name, so the path still holds after a container is put ahead of it.
+    /// Its path in the pod. That goes by name, so it stays right after a container is inserted ahead of this one.
     pub fn path(self) -> Path {
         path!["spec", self.list, named(self.name())]
     }

@@ -17,12 +17,12 @@ pub struct Preview<'a> {
     pub position: u32,
 }
 
-/// A set of an owner's pods that come out alike.
+/// A set of an owner's pods that are identical after admission.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct PodSet {
     /// The position of one of them among the owner's pods, from 0.
     pub position: u32,
-    /// How many the owner has. With 0, the shape is still checked: it is one that scaling up would bring.
+    /// How many of them the owner has. A set with 0 is still checked, because scaling up would create its pods.
     pub count: u32,
 }
 
@@ -37,12 +37,13 @@ impl Owner {
         };
         let revision = names::digest(&[&workload.template().json().to_string()]);
         if kind == WorkloadKind::ReplicaSet {
-            *at(&mut child, &["spec", "template", "metadata", "labels", "pod-template-hash"]) = json!(revision);
+            *ensure_path(&mut child, &["spec", "template", "metadata", "labels", "pod-template-hash"]) =
+                json!(revision);
         }
-        *at(&mut child, &["apiVersion"]) = json!(kind.resource().api_version());
-        *at(&mut child, &["kind"]) = json!(kind.resource().kind);
-        *at(&mut child, &["metadata", "name"]) = json!(format!("{}-{revision}", name_or_prefix(&workload)));
-        own(&mut child, &workload);
+        *ensure_path(&mut child, &["apiVersion"]) = json!(kind.resource().api_version());
+        *ensure_path(&mut child, &["kind"]) = json!(kind.resource().kind);
+        *ensure_path(&mut child, &["metadata", "name"]) = json!(format!("{}-{revision}", name_or_prefix(&workload)));
+        set_owner(&mut child, &workload);
         Self::new(Arc::new(Workload::new(kind, child)), Some(workload))
     }
 
@@ -55,19 +56,19 @@ impl Owner {
         let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {}, "spec": template.spec()});
         for field in ["labels", "annotations", "finalizers"] {
             if let Some(value) = template.json()["metadata"].get(field).filter(|value| !value.is_null()) {
-                *at(&mut pod, &["metadata", field]) = value.clone();
+                *ensure_path(&mut pod, &["metadata", field]) = value.clone();
             }
         }
-        *at(&mut pod, &["metadata", "generateName"]) = json!(format!("{name}-"));
-        own(&mut pod, owner);
+        *ensure_path(&mut pod, &["metadata", "generateName"]) = json!(format!("{name}-"));
+        set_owner(&mut pod, owner);
 
         let ordinal = owner.first_ordinal().saturating_add(position);
         match owner.kind() {
-            WorkloadKind::StatefulSet => give_identity(&mut pod, owner, ordinal),
+            WorkloadKind::StatefulSet => set_stateful_identity(&mut pod, owner, ordinal),
             WorkloadKind::Job if owner.has_ordinals() => {
-                *at(&mut pod, &["metadata", "generateName"]) = json!(format!("{name}-{ordinal}-"));
+                *ensure_path(&mut pod, &["metadata", "generateName"]) = json!(format!("{name}-{ordinal}-"));
                 for map in ["labels", "annotations"] {
-                    *at(&mut pod, &["metadata", map, COMPLETION_INDEX]) = json!(ordinal.to_string());
+                    *ensure_path(&mut pod, &["metadata", map, COMPLETION_INDEX]) = json!(ordinal.to_string());
                 }
             }
             _ => {}
@@ -84,10 +85,10 @@ fn name_or_prefix(workload: &Workload) -> &str {
     }
 }
 
-fn own(child: &mut Value, owner: &Workload) {
+fn set_owner(child: &mut Value, owner: &Workload) {
     let resource = owner.kind().resource();
-    *at(child, &["metadata", "namespace"]) = json!(owner.namespace());
-    *at(child, &["metadata", "ownerReferences"]) = json!([{
+    *ensure_path(child, &["metadata", "namespace"]) = json!(owner.namespace());
+    *ensure_path(child, &["metadata", "ownerReferences"]) = json!([{
         "apiVersion": resource.api_version(),
         "kind": resource.kind,
         "name": name_or_prefix(owner),
@@ -98,11 +99,11 @@ fn own(child: &mut Value, owner: &Workload) {
 }
 
 /// A StatefulSet's pod has a name, and a volume for each claim template, ahead of the template's own.
-fn give_identity(pod: &mut Value, owner: &Workload, ordinal: u32) {
+fn set_stateful_identity(pod: &mut Value, owner: &Workload, ordinal: u32) {
     let name = format!("{}-{ordinal}", name_or_prefix(owner));
-    *at(pod, &["metadata", "name"]) = json!(name);
-    *at(pod, &["metadata", "labels", "statefulset.kubernetes.io/pod-name"]) = json!(name);
-    *at(pod, &["metadata", "labels", POD_INDEX]) = json!(ordinal.to_string());
+    *ensure_path(pod, &["metadata", "name"]) = json!(name);
+    *ensure_path(pod, &["metadata", "labels", "statefulset.kubernetes.io/pod-name"]) = json!(name);
+    *ensure_path(pod, &["metadata", "labels", POD_INDEX]) = json!(ordinal.to_string());
 
     let claims: Vec<_> =
         owner.claim_templates().iter().filter_map(|claim| claim["metadata"]["name"].as_str()).collect();
@@ -114,7 +115,7 @@ fn give_identity(pod: &mut Value, owner: &Workload, ordinal: u32) {
         .map(|claim| json!({"name": claim, "persistentVolumeClaim": {"claimName": format!("{claim}-{name}")}}));
     let others =
         owner.template().volumes().iter().filter(|volume| !claims.iter().any(|claim| volume["name"] == *claim));
-    *at(pod, &["spec", "volumes"]) = claimed.chain(others.cloned()).collect();
+    *ensure_path(pod, &["spec", "volumes"]) = claimed.chain(others.cloned()).collect();
 }
 
 /// On a pod, though not on a template, the API server fills in each missing request from its limit.
@@ -122,7 +123,7 @@ fn default_requests(pod: &mut Value) {
     for field in ["/spec/initContainers", "/spec/containers"] {
         for container in pod.pointer_mut(field).and_then(Value::as_array_mut).into_iter().flatten() {
             for (resource, limit) in container["resources"]["limits"].as_object().cloned().unwrap_or_default() {
-                let request = at(container, &["resources", "requests", &resource]);
+                let request = ensure_path(container, &["resources", "requests", &resource]);
                 if request.is_null() {
                     *request = limit;
                 }
@@ -132,7 +133,7 @@ fn default_requests(pod: &mut Value) {
 }
 
 /// The value at a path, making a map of each parent that is not one.
-fn at<'v>(root: &'v mut Value, keys: &[&str]) -> &'v mut Value {
+fn ensure_path<'v>(root: &'v mut Value, keys: &[&str]) -> &'v mut Value {
     keys.iter().fold(root, |node, key| {
         if !node.is_object() {
             *node = Value::Object(Map::new());

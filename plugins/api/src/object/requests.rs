@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::json::pairs;
 use crate::{Pod, Quantity};
 
 /// Amounts by resource name, sorted.
@@ -11,10 +12,10 @@ pub struct Requests(Vec<(Box<str>, Quantity)>);
 impl Requests {
     /// A pod's effective requests, with `spec.overhead`.
     pub fn of_pod(pod: Pod<'_>) -> Self {
-        let (mut requests, whole) = (Self::of_containers(pod), &pod.spec()["resources"]);
+        let (mut requests, pod_level) = (Self::of_containers(pod), &pod.spec()["resources"]);
         // A pod-level request replaces the containers'. Where neither states one, the pod-level limit stands in.
-        requests.combine(&Self::from_json(&whole["limits"]), |request, _| request);
-        requests.combine(&Self::from_json(&whole["requests"]), |_, request| request);
+        requests.combine(&Self::from_json(&pod_level["limits"]), |request, _| request);
+        requests.combine(&Self::from_json(&pod_level["requests"]), |_, request| request);
         requests.add(&Self::from_json(&pod.spec()["overhead"]));
         requests.0.shrink_to_fit();
         requests
@@ -29,7 +30,7 @@ impl Requests {
             let mut own = Self::from_json(&resources["limits"]);
             own.combine(&Self::from_json(&resources["requests"]), |_, request| request);
             if container.is_init() && !container.is_sidecar() {
-                // It runs alone, beside the sidecars that came before it.
+                // An init container runs together with only the sidecars that started before it.
                 own.add(&running);
                 starting.combine(&own, Quantity::max);
             } else {
@@ -42,8 +43,7 @@ impl Requests {
 
     /// From a map of quantities. What is not a quantity is left out; the API server refuses it.
     pub fn from_json(map: &Value) -> Self {
-        let entries = map.as_object().into_iter().flatten();
-        entries.filter_map(|(name, it)| Some((name.as_str(), Quantity::from_json(it).ok()?))).collect()
+        pairs(map).filter_map(|(name, it)| Some((name.as_str(), Quantity::from_json(it).ok()?))).collect()
     }
 
     /// A map of quantities, or `null` if there are none.
@@ -77,11 +77,11 @@ impl Requests {
         self.iter().find(|(known, _)| *known == name).map(|(_, amount)| amount)
     }
 
-    /// Takes in the other's amounts, through `both` where each has the resource.
-    fn combine(&mut self, other: &Self, both: impl Fn(Quantity, Quantity) -> Quantity) {
+    /// Merges in the other's amounts. `merge` decides for a resource that both have.
+    fn combine(&mut self, other: &Self, merge: impl Fn(Quantity, Quantity) -> Quantity) {
         for (name, amount) in &other.0 {
             match self.0.binary_search_by(|(known, _)| known.cmp(name)) {
-                Ok(found) => self.0[found].1 = both(self.0[found].1, *amount),
+                Ok(found) => self.0[found].1 = merge(self.0[found].1, *amount),
                 Err(gap) => self.0.insert(gap, (name.clone(), *amount)),
             }
         }

@@ -70,7 +70,7 @@ impl Workload {
         count(self.spec().at("completions")).or(defaulted.then_some(1))
     }
 
-    /// How many different pods it stands for: its replicas, a Job's first wave, or every index of an Indexed Job.
+    /// How many pods it stands for: its replicas, the pods that a Job starts with, or every index of an Indexed Job.
     pub fn pod_count(&self) -> u32 {
         match self.completions() {
             Some(completions) if self.has_ordinals() => completions,
@@ -107,7 +107,7 @@ impl Workload {
         Ok(selector.requirements().iter().map(ToString::to_string).collect::<Vec<_>>().join(","))
     }
 
-    /// Why podsmith never restarts its pod of this ordinal, however long it waits.
+    /// The reason, if there is one, why podsmith must not restart the pod with this ordinal.
     pub fn restart_hold(&self, ordinal: Option<u32>) -> Option<&'static str> {
         if self.is_batch() {
             Some("a Job's pods are never restarted")
@@ -116,7 +116,7 @@ impl Workload {
         } else if self.spec()["paused"] == true {
             Some("the Deployment is paused")
         } else if self.is_below_partition(ordinal) {
-            Some("the partition holds them back; lower it to go on")
+            Some("the partition holds them back; lower spec.updateStrategy.rollingUpdate.partition to update them")
         } else {
             None
         }

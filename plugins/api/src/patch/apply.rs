@@ -2,8 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::text;
-use super::{Edit, Patch};
+use super::{Edit, Patch, writer};
 use crate::json::{self, Lookup};
 use crate::{Path, Segment};
 
@@ -13,7 +12,7 @@ use crate::{Path, Segment};
 pub struct ApplyError {
     /// The edit's field.
     pub field: Path,
-    /// What stood in the way.
+    /// Why it cannot be applied.
     pub problem: &'static str,
 }
 
@@ -29,7 +28,7 @@ impl Operations {
     /// Applies a patch to `object`, and records the operations that do the same. Returns whether anything changed.
     ///
     /// # Errors
-    /// An edit that names a missing list entry, or goes through a value of the wrong type. Earlier edits stay.
+    /// An edit that names a missing list item, or goes through a value of the wrong type. Earlier edits stay.
     pub fn apply(&mut self, patch: Patch, object: &mut Value) -> Result<bool, ApplyError> {
         let before = self.count;
         let mut pointer = String::with_capacity(96);
@@ -57,7 +56,7 @@ impl Operations {
         [b"[", self.text.as_slice(), b"]"].concat()
     }
 
-    fn descend(&mut self, node: &mut Value, segments: &[Segment], edit: Edit, pointer: &mut String) -> Outcome {
+    fn descend(&mut self, node: &mut Value, segments: &[Segment], edit: Edit, pointer: &mut String) -> EditResult {
         let Some((segment, rest)) = segments.split_first() else { return self.edit_existing(node, edit, pointer) };
         let removes_here = rest.is_empty() && matches!(edit, Edit::Remove);
         match (node, segment) {
@@ -80,7 +79,7 @@ impl Operations {
             }
             (Value::Array(list), Segment::Index(_) | Segment::Named(_)) => {
                 let Some(position) = segment.position(list) else {
-                    return if matches!(edit, Edit::Remove) { Ok(()) } else { Err(NO_ENTRY) };
+                    return if matches!(edit, Edit::Remove) { Ok(()) } else { Err(NO_SUCH_ITEM) };
                 };
                 push_index(pointer, position);
                 if !removes_here {
@@ -95,32 +94,32 @@ impl Operations {
         }
     }
 
-    fn edit_existing(&mut self, node: &mut Value, edit: Edit, pointer: &mut String) -> Outcome {
+    fn edit_existing(&mut self, node: &mut Value, edit: Edit, pointer: &mut String) -> EditResult {
         match edit {
             Edit::Set(value) => self.replace(node, value, pointer),
             Edit::SetIfAbsent(_) => Ok(()),
             Edit::Remove => Err("the whole object cannot be removed"),
-            Edit::Add { entry, identity, position } => {
+            Edit::Add { item, identity, position } => {
                 let list = node.as_array_mut().ok_or(NOT_A_LIST)?;
-                match find(list, &entry, identity) {
+                match find(list, &item, identity) {
                     Some(_) => Ok(()),
-                    None => self.insert(list, position, entry, pointer),
+                    None => self.insert(list, position, item, pointer),
                 }
             }
-            Edit::Put { entry, identity } => {
+            Edit::Put { item, identity } => {
                 let list = node.as_array_mut().ok_or(NOT_A_LIST)?;
-                match find(list, &entry, Some(identity)) {
+                match find(list, &item, Some(identity)) {
                     Some(position) => {
                         push_index(pointer, position);
-                        self.replace(&mut list[position], entry, pointer)
+                        self.replace(&mut list[position], item, pointer)
                     }
-                    None => self.insert(list, usize::MAX, entry, pointer),
+                    None => self.insert(list, usize::MAX, item, pointer),
                 }
             }
         }
     }
 
-    fn replace(&mut self, node: &mut Value, value: Value, pointer: &str) -> Outcome {
+    fn replace(&mut self, node: &mut Value, value: Value, pointer: &str) -> EditResult {
         if *node != value {
             self.record("replace", pointer, Some(&value))?;
             *node = value;
@@ -128,25 +127,25 @@ impl Operations {
         Ok(())
     }
 
-    fn insert(&mut self, list: &mut Vec<Value>, position: usize, entry: Value, pointer: &mut String) -> Outcome {
+    fn insert(&mut self, list: &mut Vec<Value>, position: usize, item: Value, pointer: &mut String) -> EditResult {
         if position < list.len() {
             push_index(pointer, position);
         } else {
             pointer.push_str("/-");
         }
-        self.record("add", pointer, Some(&entry))?;
-        list.insert(position.min(list.len()), entry);
+        self.record("add", pointer, Some(&item))?;
+        list.insert(position.min(list.len()), item);
         Ok(())
     }
 
-    fn record(&mut self, op: &str, pointer: &str, value: Option<&Value>) -> Outcome {
+    fn record(&mut self, op: &str, pointer: &str, value: Option<&Value>) -> EditResult {
         let before = self.text.len();
         if self.count == 0 {
-            self.text.reserve(USUAL_SIZE);
+            self.text.reserve(INITIAL_CAPACITY);
         } else {
             self.text.push(b',');
         }
-        if text::write_operation(&mut self.text, op, pointer, value).is_err() {
+        if writer::write_operation(&mut self.text, op, pointer, value).is_err() {
             self.text.truncate(before);
             return Err("there is no memory for it");
         }
@@ -155,35 +154,35 @@ impl Operations {
     }
 }
 
-type Outcome = Result<(), &'static str>;
+type EditResult = Result<(), &'static str>;
 
 /// Enough for a patch that adds a few containers.
-const USUAL_SIZE: usize = 6 << 10;
-const NO_ENTRY: &str = "the list has no such entry";
+const INITIAL_CAPACITY: usize = 6 << 10;
+const NO_SUCH_ITEM: &str = "the list has no such entry";
 const NOT_A_LIST: &str = "it is not a list";
 
-/// The value that makes an edit hold, below a parent that does not exist.
+/// Builds the value to add where a parent is missing: the edit's value, wrapped in a map for each key in `rest`.
 fn build(rest: &[Segment], edit: Edit) -> Result<Option<Value>, &'static str> {
     let leaf = match edit {
         Edit::Remove => return Ok(None),
         Edit::Set(value) | Edit::SetIfAbsent(value) if value.is_null() => return Ok(None),
         Edit::Set(value) | Edit::SetIfAbsent(value) => value,
-        Edit::Add { entry, .. } | Edit::Put { entry, .. } => Value::Array(vec![entry]),
+        Edit::Add { item, .. } | Edit::Put { item, .. } => Value::Array(vec![item]),
     };
     let wrap = |value, segment: &Segment| match segment {
         Segment::Key(key) => Ok(Value::Object(Map::from_iter([(key.to_string(), value)]))),
-        Segment::Index(_) | Segment::Named(_) => Err(NO_ENTRY),
+        Segment::Index(_) | Segment::Named(_) => Err(NO_SUCH_ITEM),
     };
     rest.iter().rev().try_fold(leaf, wrap).map(Some)
 }
 
-fn find(list: &[Value], entry: &Value, identity: Option<&str>) -> Option<usize> {
+fn find(list: &[Value], item: &Value, identity: Option<&str>) -> Option<usize> {
     match identity {
         Some(field) => {
-            let wanted = entry.at(field);
+            let wanted = item.at(field);
             list.iter().position(|other| other.at(field) == wanted)
         }
-        None => list.iter().position(|other| other == entry),
+        None => list.iter().position(|other| other == item),
     }
 }
 

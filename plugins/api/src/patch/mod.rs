@@ -4,13 +4,13 @@
 //! it then is. That is where keys are escaped, parents are created, and edits that change nothing are dropped.
 
 mod apply;
-mod text;
+mod writer;
 
 use serde_json::Value;
 
-pub use apply::{ApplyError, Operations};
-
 use crate::{Key, Path, Place, Segment};
+
+pub use apply::{ApplyError, Operations};
 
 /// The edits that a plugin wants, applied in order. A parent that is absent or `null` is created.
 #[derive(Debug, Clone, Default)]
@@ -23,8 +23,8 @@ enum Edit {
     Set(Value),
     SetIfAbsent(Value),
     Remove,
-    Add { entry: Value, identity: Option<&'static str>, position: usize },
-    Put { entry: Value, identity: &'static str },
+    Add { item: Value, identity: Option<&'static str>, position: usize },
+    Put { item: Value, identity: &'static str },
 }
 
 impl Patch {
@@ -38,29 +38,29 @@ impl Patch {
         self.edits.push((field, Edit::SetIfAbsent(value.into())));
     }
 
-    /// Removes the field or list entry, if it is there.
+    /// Removes the field or list item, if it is there.
     pub fn remove(&mut self, field: Path) {
         self.edits.push((field, Edit::Remove));
     }
 
-    /// Appends an entry to a list, unless an equal one is there.
-    pub fn append(&mut self, list: Path, entry: Value) {
-        self.edits.push((list, Edit::Add { entry, identity: None, position: usize::MAX }));
+    /// Appends an item to a list, unless an equal one is there.
+    pub fn append(&mut self, list: Path, item: Value) {
+        self.edits.push((list, Edit::Add { item, identity: None, position: usize::MAX }));
     }
 
-    /// Appends an entry, unless one with the same `identity` field (`name`, `mountPath`) is there.
-    pub fn add(&mut self, list: Path, identity: &'static str, entry: Value) {
-        self.insert(list, usize::MAX, identity, entry);
+    /// Appends an item, unless one with the same `identity` field (`name`, `mountPath`) is there.
+    pub fn add(&mut self, list: Path, identity: &'static str, item: Value) {
+        self.insert(list, usize::MAX, identity, item);
     }
 
     /// As [`add`](Self::add), but at a position, or at the end if the list is shorter.
-    pub fn insert(&mut self, list: Path, position: usize, identity: &'static str, entry: Value) {
-        self.edits.push((list, Edit::Add { entry, identity: Some(identity), position }));
+    pub fn insert(&mut self, list: Path, position: usize, identity: &'static str, item: Value) {
+        self.edits.push((list, Edit::Add { item, identity: Some(identity), position }));
     }
 
-    /// Replaces the entry that has the same `identity` field, in its place, or else appends it.
-    pub fn put(&mut self, list: Path, identity: &'static str, entry: Value) {
-        self.edits.push((list, Edit::Put { entry, identity }));
+    /// Replaces the item that has the same `identity` field, in its place, or else appends it.
+    pub fn put(&mut self, list: Path, identity: &'static str, item: Value) {
+        self.edits.push((list, Edit::Put { item, identity }));
     }
 
     /// Sets a declared label or annotation.

@@ -31,9 +31,9 @@ pub fn decode_from<'de, T: DeserializeOwned>(deserializer: impl serde::Deseriali
     })
 }
 
-/// The known name that `name` is most likely a slip for, if any is close.
+/// The known name that `name` is most likely a typo of, if any is close.
 pub fn closest_match<'k>(name: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
-    // Comparing costs the product of the lengths, and no slip is this long.
+    // Edit distance is quadratic, so compare only the start of a very long name.
     let name = name.get(..name.floor_char_boundary(128))?.to_lowercase();
     let distance = |candidate: &str| strsim::osa_distance(&name, &candidate.to_lowercase());
     let close = |(distance, candidate): &(usize, &str)| *distance <= candidate.len().div_ceil(3).min(4);

@@ -1,4 +1,4 @@
-//! Kubernetes' small languages, and reading what users write.
+//! Names, quantities and label selectors, and decoding what users write.
 
 pub mod decode;
 pub mod names;

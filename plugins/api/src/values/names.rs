@@ -5,7 +5,8 @@ use sha2::{Digest, Sha256};
 const MAX_LABEL: usize = 63;
 const DIGEST_LENGTH: usize = 10;
 
-/// Ten characters, digits and consonants, that stand for these parts. Stored objects carry them, so they never change.
+/// A digest of these parts, as ten digits and consonants. Stored objects contain digests, so the algorithm must never
+/// change.
 pub fn digest(parts: &[&str]) -> String {
     const ALPHABET: &[u8; 30] = b"0123456789bcdfghjklmnpqrstvwxz";
     let mut number = hash(parts);
@@ -17,7 +18,7 @@ pub fn digest(parts: &[&str]) -> String {
     (0..DIGEST_LENGTH).map(next).collect()
 }
 
-/// A number that stands for these parts, the same in every process and release.
+/// A hash of these parts that is the same in every process and release.
 pub fn hash(parts: &[&str]) -> u64 {
     let mut hasher = Sha256::new();
     for part in parts {

@@ -56,9 +56,10 @@ impl Quantity {
     /// The fix, if this is an amount of memory or storage that was written with `m` for `Mi`.
     pub fn millibytes_hint(self, resource: &str) -> Option<String> {
         const MILLI: i128 = 1_000_000;
-        let is_slip =
+        let is_small_memory =
             matches!(resource, "memory" | "ephemeral-storage") && (1..100_000 * MILLI).contains(&self.nanos());
-        (is_slip && self.nanos() % (1000 * MILLI) != 0).then(|| format!("did you mean {}Mi?", self.nanos() / MILLI))
+        (is_small_memory && self.nanos() % (1000 * MILLI) != 0)
+            .then(|| format!("did you mean {}Mi?", self.nanos() / MILLI))
     }
 }
 
@@ -78,17 +79,24 @@ fn parse(text: &str) -> Option<Quantity> {
     let digits: i128 = if fraction.is_empty() { whole.parse() } else { [whole, fraction].concat().parse() }.ok()?;
 
     let rank = |suffixes: &[&str]| suffixes.iter().position(|known| *known == suffix).map(|rank| rank as u32);
-    let (twos, tens) = match (rank(&DECIMAL), rank(&BINARY)) {
+    let (binary_exponent, decimal_exponent) = match (rank(&DECIMAL), rank(&BINARY)) {
         (Some(rank), _) => (0, i64::from(rank) * 3),
         (None, Some(rank)) => (rank * 10, 9),
         (None, None) => (0, i64::from(suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?) + 9),
     };
-    let scaled = digits.checked_mul(1 << twos)?;
-    let tens = tens - i64::try_from(fraction.len()).ok()?;
-    let power = u32::try_from(tens.abs()).ok().and_then(|tens| 10_i128.checked_pow(tens)).unwrap_or(i128::MAX);
+    let scaled = digits.checked_mul(1 << binary_exponent)?;
+    let decimal_exponent = decimal_exponent - i64::try_from(fraction.len()).ok()?;
+    let power = u32::try_from(decimal_exponent.abs())
+        .ok()
+        .and_then(|decimal_exponent| 10_i128.checked_pow(decimal_exponent))
+        .unwrap_or(i128::MAX);
     // As Kubernetes does, round away from zero below a nano.
-    let nanos = if tens >= 0 { scaled.saturating_mul(power) } else { scaled / power + i128::from(scaled % power != 0) };
-    Some(Quantity { nanos: nanos.min(MAX) * if text.starts_with('-') { -1 } else { 1 }, binary: twos > 0 })
+    let nanos = if decimal_exponent >= 0 {
+        scaled.saturating_mul(power)
+    } else {
+        scaled / power + i128::from(scaled % power != 0)
+    };
+    Some(Quantity { nanos: nanos.min(MAX) * if text.starts_with('-') { -1 } else { 1 }, binary: binary_exponent > 0 })
 }
 
 /// The canonical form, as the API server writes it: no fraction, and the largest suffix that loses nothing.

@@ -9,9 +9,9 @@ fn long_names_that_differ_at_the_end_stay_valid_and_distinct() {
 }
 
 #[test]
-fn a_cut_never_ends_on_a_dot_or_a_dash() {
-    for (cut, sign) in (45..60).flat_map(|cut| [(cut, '.'), (cut, '-')]) {
-        let name = format!("{}{sign}{}", "a".repeat(cut), "b".repeat(100));
+fn a_truncated_name_never_ends_on_a_dot_or_a_dash() {
+    for (cut, separator) in (45..60).flat_map(|cut| [(cut, '.'), (cut, '-')]) {
+        let name = format!("{}{separator}{}", "a".repeat(cut), "b".repeat(100));
         assert!(is_dns_label(&derived(&name, &[&name])), "{name}");
     }
     assert!(is_dns_label(&derived("ü.-", &["x"])));
@@ -23,7 +23,7 @@ fn a_valid_name_is_kept() {
 }
 
 #[test]
-fn a_digest_tells_where_its_parts_end() {
+fn a_digest_depends_on_where_its_parts_are_split() {
     assert_ne!(digest(&["ab", "c"]), digest(&["a", "bc"]));
 }
 

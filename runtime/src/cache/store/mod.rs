@@ -4,13 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use podsmith_api::{AnySource, CachedObject};
-use podsmith_api::{Object, Watch, names};
+use podsmith_api::{AnySource, CachedObject, Object, Watch, names};
 use podsmith_control::{Change, catch_panic};
 use serde_json::Value;
 use tokio::sync::{Notify, broadcast, watch};
 
-/// How far a watch has come.
+/// The sync state of a watch.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum State {
     Starting,
@@ -30,11 +29,11 @@ pub struct Store {
 #[derive(Default)]
 struct Content {
     namespaces: HashMap<Box<str>, NamespaceIndex>,
-    /// Counts listings, so that one can tell what it did not bring.
+    /// The number of the current list, by which objects that it did not include are found.
     listing: u32,
     is_listing: bool,
-    /// The objects whose latest version made their plugin panic, by namespace and name, with the listing that
-    /// brought them. An earlier version stays in `namespaces`, so that no controller takes them for deleted.
+    /// The objects whose latest version made their plugin panic, by namespace and name, each with its list number. An
+    /// earlier version stays in `namespaces`, so that no controller thinks that they were deleted.
     unreadable: BTreeMap<(String, String), u32>,
 }
 
@@ -45,16 +44,16 @@ struct NamespaceIndex {
 }
 
 struct Stored {
-    entry: CachedObject,
+    object: CachedObject,
     version: ObjectVersion,
-    /// The last listing during or after which the watch brought it. A live read does not count: it also finds an
-    /// object that has left the watch's selector.
+    /// The number of the list during or after which the watch last delivered it. A live read does not update this,
+    /// because it also finds an object that no longer matches the watch's selector.
     listing: u32,
 }
 
 /// One version of an object, as its plugin reads it.
 pub struct Parsed {
-    pub entry: CachedObject,
+    pub object: CachedObject,
     index: Vec<String>,
     version: ObjectVersion,
 }
@@ -67,7 +66,8 @@ impl Parsed {
     /// `None` if the object reads as absent.
     pub fn read(source: &AnySource, json: Value) -> Result<Option<Self>, Panicked> {
         let version = ObjectVersion::of(&json);
-        catch_panic(|| (source.read)(json).map(|entry| Self { index: entry.index(), entry, version })).ok_or(Panicked)
+        catch_panic(|| (source.read)(json).map(|object| Self { index: object.index(), object, version }))
+            .ok_or(Panicked)
     }
 }
 
@@ -104,7 +104,7 @@ impl Store {
         self.state.borrow().clone()
     }
 
-    pub async fn settled(&self) {
+    pub async fn wait_for_sync(&self) {
         self.state.subscribe().wait_for(|state| *state != State::Starting).await.ok();
     }
 
@@ -113,7 +113,7 @@ impl Store {
     }
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<CachedObject> {
-        Some(self.content.read().namespaces.get(namespace)?.by_name.get(name)?.entry.clone())
+        Some(self.content.read().namespaces.get(namespace)?.by_name.get(name)?.object.clone())
     }
 
     pub fn is_unreadable(&self, namespace: &str, name: &str) -> bool {
@@ -121,7 +121,7 @@ impl Store {
         !unreadable.is_empty() && unreadable.contains_key(&(namespace.to_owned(), name.to_owned()))
     }
 
-    /// One sentence for each object that cannot be read.
+    /// A message for each object that cannot be read.
     pub fn panics(&self) -> Vec<String> {
         self.content.read().unreadable.keys().map(|(namespace, name)| self.describe_panic(namespace, name)).collect()
     }
@@ -133,16 +133,16 @@ impl Store {
     pub fn list(&self, namespace: &str, index: Option<&str>) -> Vec<CachedObject> {
         let content = self.content.read();
         let Some(in_namespace) = content.namespaces.get(namespace) else { return Vec::new() };
-        let entry = |stored: &Stored| stored.entry.clone();
+        let object = |stored: &Stored| stored.object.clone();
         match index {
-            None => in_namespace.by_name.values().map(entry).collect(),
+            None => in_namespace.by_name.values().map(object).collect(),
             Some(key) => in_namespace
                 .by_index
                 .get(key)
                 .into_iter()
                 .flatten()
                 .filter_map(|name| in_namespace.by_name.get(name))
-                .map(entry)
+                .map(object)
                 .collect(),
         }
     }
@@ -154,7 +154,7 @@ impl Store {
             .iter()
             .flat_map(|(namespace, in_namespace)| in_namespace.by_name.iter().map(move |stored| (namespace, stored)));
         objects
-            .map(|(namespace, (name, stored))| self.change(namespace, name, None, Some(stored.entry.clone())))
+            .map(|(namespace, (name, stored))| self.change(namespace, name, None, Some(stored.object.clone())))
             .collect()
     }
 
@@ -163,20 +163,20 @@ impl Store {
         (content.listing, content.is_listing) = (content.listing.wrapping_add(1), true);
     }
 
-    /// Drops what the listing did not bring; after a failure, that is everything.
+    /// Removes the objects that the list did not include. After a failed list, that is all of them.
     pub fn end_listing(&self, state: State) {
         let mut content = self.content.write();
         content.is_listing = false;
         let current = content.listing;
-        let was_brought = |listing: u32| listing == current && state == State::Synced;
-        content.unreadable.retain(|_, listing| was_brought(*listing));
+        let was_listed = |listing: u32| listing == current && state == State::Synced;
+        content.unreadable.retain(|_, listing| was_listed(*listing));
         let mut gone = Vec::new();
         for (namespace, in_namespace) in &content.namespaces {
             gone.extend(
                 in_namespace
                     .by_name
                     .iter()
-                    .filter(|(_, stored)| !was_brought(stored.listing))
+                    .filter(|(_, stored)| !was_listed(stored.listing))
                     .map(|(name, _)| (namespace.clone(), name.clone())),
             );
         }
@@ -185,7 +185,7 @@ impl Store {
         gone.iter().for_each(|(namespace, name)| self.remove(namespace, name));
     }
 
-    /// Takes a version that the watch brought.
+    /// Stores a version from the watch.
     pub fn put(&self, json: Value) {
         let (namespace, name) = (Object::new(&json).namespace().to_owned(), Object::new(&json).name().to_owned());
         let Some(parsed) = Parsed::read(self.watch.source, json).transpose() else {
@@ -203,13 +203,13 @@ impl Store {
             return;
         };
         content.mark_readable(&namespace, &name);
-        // A listing is always believed: after etcd is restored from a backup, versions go down.
+        // A list wins even with a lower resourceVersion, since versions go down when etcd is restored from a backup.
         if held.is_none_or(|held| held != parsed.version && (is_listing || !parsed.version.is_before(held))) {
             self.write(&mut content, &namespace, &name, parsed, listing);
         }
     }
 
-    /// Takes a version that a live read brought, if the watch has an older one of the same object.
+    /// Stores a version from a live read, if the store has an older one of the same object.
     pub fn advance(&self, namespace: &str, name: &str, parsed: Parsed) {
         let mut content = self.content.write();
         let older = content.stored(namespace, name).filter(|stored| stored.version.is_before(parsed.version));
@@ -230,14 +230,14 @@ impl Store {
     }
 
     fn write(&self, content: &mut Content, namespace: &str, name: &str, parsed: Parsed, listing: u32) {
-        let Parsed { entry, index, version } = parsed;
+        let Parsed { object, index, version } = parsed;
         let in_namespace = content.namespaces.entry(namespace.into()).or_default();
         let (old, shared_name) = (in_namespace.take(name), Arc::<str>::from(name));
         for key in index {
             in_namespace.by_index.entry(key).or_default().insert(shared_name.clone());
         }
-        in_namespace.by_name.insert(shared_name, Stored { entry: entry.clone(), version, listing });
-        self.changes.send(self.change(namespace, name, old, Some(entry))).ok();
+        in_namespace.by_name.insert(shared_name, Stored { object: object.clone(), version, listing });
+        self.changes.send(self.change(namespace, name, old, Some(object))).ok();
     }
 
     fn change(&self, namespace: &str, name: &str, old: Option<CachedObject>, new: Option<CachedObject>) -> Change {
@@ -259,13 +259,13 @@ impl Content {
 
 impl NamespaceIndex {
     fn take(&mut self, name: &str) -> Option<CachedObject> {
-        let entry = self.by_name.remove(name)?.entry;
-        for key in entry.index() {
+        let object = self.by_name.remove(name)?.object;
+        for key in object.index() {
             if self.by_index.get_mut(&key).is_some_and(|names| names.remove(name) && names.is_empty()) {
                 self.by_index.remove(&key);
             }
         }
-        Some(entry)
+        Some(object)
     }
 }
 

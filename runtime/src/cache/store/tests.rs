@@ -16,12 +16,12 @@ fn replica_set(name: &str, uid: &str, version: u32, owner: &str) -> Value {
 }
 
 fn versions(store: &Store, index: Option<&str>) -> Vec<u32> {
-    let typed = store.list("shop", index).into_iter().filter_map(|entry| REPLICA_SETS.typed(entry));
+    let typed = store.list("shop", index).into_iter().filter_map(|object| REPLICA_SETS.typed(object));
     typed.map(|workload: Arc<Workload>| workload.replicas()).collect()
 }
 
 #[test]
-fn a_live_read_gets_ahead_of_the_watch_and_is_not_set_back() {
+fn an_older_watch_event_does_not_overwrite_a_live_read() {
     let store = store();
     store.put(replica_set("a", "1", 5, "web"));
     let read = replica_set("a", "1", 9, "web");
@@ -31,7 +31,7 @@ fn a_live_read_gets_ahead_of_the_watch_and_is_not_set_back() {
 }
 
 #[test]
-fn a_listing_drops_what_it_did_not_bring_and_may_lower_versions() {
+fn a_listing_drops_what_it_does_not_include_and_may_lower_versions() {
     let store = store();
     for name in ["a", "b", "c"] {
         store.put(replica_set(name, name, 8, "web"));
@@ -67,7 +67,7 @@ fn the_index_follows_changes_and_leaves_nothing_behind() {
 }
 
 #[test]
-fn a_listing_keeps_the_objects_that_cannot_be_read_only_if_it_brings_them() {
+fn a_listing_keeps_the_objects_that_cannot_be_read_only_if_it_includes_them() {
     struct Fragile;
     impl Cached for Fragile {
         fn read(json: Value) -> Option<Self> {

@@ -1,13 +1,13 @@
-//! Writes operations as JSON. jiter checks and copies a string many bytes at a time, and serde_json byte by byte.
+//! Writes operations as JSON, with jiter: it escapes a string many bytes at a time, where serde_json goes byte by byte.
 
 use std::collections::TryReserveError;
 
 use jiter::JsonWriter;
 use serde_json::Value;
 
-type Written = Result<(), TryReserveError>;
+type WriteResult = Result<(), TryReserveError>;
 
-pub(super) fn write_operation(out: &mut Vec<u8>, op: &str, pointer: &str, value: Option<&Value>) -> Written {
+pub(super) fn write_operation(out: &mut Vec<u8>, op: &str, pointer: &str, value: Option<&Value>) -> WriteResult {
     let mut json = JsonWriter::new(out);
     json.start_object()?;
     for (key, text) in [("op", op), ("path", pointer)] {
@@ -23,7 +23,7 @@ pub(super) fn write_operation(out: &mut Vec<u8>, op: &str, pointer: &str, value:
     Ok(())
 }
 
-fn write_value(json: &mut JsonWriter<'_>, value: &Value) -> Written {
+fn write_value(json: &mut JsonWriter<'_>, value: &Value) -> WriteResult {
     match value {
         Value::Null => json.write_null(),
         Value::Bool(value) => json.write_bool(*value),
@@ -55,7 +55,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_writes_what_serde_json_would() {
+    fn the_output_equals_serde_jsons() {
         let characters: Vec<_> = (0..0x100).filter_map(char::from_u32).map(|c| format!("a{c}")).collect();
         let value = json!({"a\"b": characters, "": [null, true, 1, -1.5, u64::MAX, 1e300, [], {}], "é": {"x": {}}});
         let mut written = b"[".to_vec();

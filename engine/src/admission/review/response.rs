@@ -1,4 +1,4 @@
-//! The AdmissionReview that goes back.
+//! Writes the AdmissionReview response.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
@@ -12,7 +12,7 @@ pub fn write(api_version: &str, uid: &str, decision: &Decision) -> Vec<u8> {
     push(&mut body, r#","kind":"AdmissionReview","response":{"uid":"#, uid);
     push(&mut body, r#","allowed":"#, decision.is_allowed());
     if let Some(patch) = patch {
-        // As a string, the base64 would be searched for what to escape, at a tenth of the request's cost.
+        // base64 needs no escaping, and letting serde_json scan it would take a tenth of the request's CPU time.
         body.extend_from_slice(br#","patchType":"JSONPatch","patch":""#);
         body.extend_from_slice(BASE64_STANDARD.encode(patch).as_bytes());
         body.push(b'"');
@@ -53,8 +53,8 @@ struct AuditAnnotations<'a>(&'a Decision);
 
 impl AuditAnnotations<'_> {
     fn entries(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
-        let acted = self.0.steps.iter().filter(|step| step.outcome != Outcome::Unchanged);
-        acted.map(|step| (step.plugin, step.outcome.as_str()))
+        let acted = self.0.results.iter().filter(|result| result.outcome != Outcome::Unchanged);
+        acted.map(|result| (result.plugin, result.outcome.as_str()))
     }
 }
 

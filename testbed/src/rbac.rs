@@ -1,20 +1,22 @@
 //! Binds the user `podsmith` to the roles that the chart gives for a test's config.
 
-use crate::api::{Api, Refusal, accepted};
-use crate::chart::render_chart;
-use crate::kubectl::Output;
-use crate::podsmith::PODSMITH_NAMESPACE;
-use crate::wait::eventually;
-use parking_lot::Mutex;
-use podsmith_api::json::{items, text};
-use reqwest::Method;
-use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-pub(crate) struct Rights {
+use parking_lot::Mutex;
+use podsmith_api::json::{items, text};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::api::{Api, Refusal, accepted};
+use crate::chart::render_chart;
+use crate::command::Output;
+use crate::namespace::PODSMITH_NAMESPACE;
+use crate::wait::eventually;
+
+pub(crate) struct ChartRbac {
     admin: Api,
     user: Api,
     state: Mutex<State>,
@@ -32,13 +34,13 @@ struct State {
     granted: Vec<Value>,
 }
 
-impl Rights {
+impl ChartRbac {
     pub fn new(admin: Api, user: Api) -> Self {
         Self { admin, user, state: Mutex::default() }
     }
 
-    /// For a podsmith that is about to start with these arguments.
-    pub fn follow_start(&self, binary: &Path, args: &[String]) {
+    /// Grants what a podsmith needs that is about to start with these arguments.
+    pub fn grant_for_start(&self, binary: &Path, args: &[String]) {
         let stored = |name| {
             let config_map = self.admin.within(PODSMITH_NAMESPACE).try_get("ConfigMap", name)?;
             config_map["data"]["config.yaml"].as_str().map(str::to_owned)
@@ -54,8 +56,8 @@ impl Rights {
         self.grant(&mut state);
     }
 
-    /// For an edit of the ConfigMap. After a bad one, podsmith goes on needing the rights that it has.
-    pub fn follow_config(&self, binary: &Path, config: &str) {
+    /// Grants what an edited config needs. After an invalid edit podsmith keeps its old config, so nothing changes.
+    pub fn grant_for_config(&self, binary: &Path, config: &str) {
         let mut state = self.state.lock();
         if !state.has_file && is_valid(binary, config) {
             state.values["configFile"] = json!(config);
@@ -63,9 +65,9 @@ impl Rights {
         }
     }
 
-    pub fn withhold(&self, rights: &[(&str, &str)]) {
+    pub fn withhold(&self, permissions: &[(&str, &str)]) {
         let mut state = self.state.lock();
-        state.withheld = rights.iter().map(|&(verb, resource)| (verb.into(), resource.into())).collect();
+        state.withheld = permissions.iter().map(|&(verb, resource)| (verb.into(), resource.into())).collect();
         if !state.values.is_null() {
             self.grant(&mut state);
         }
@@ -89,10 +91,10 @@ impl Rights {
             self.admin.request(Method::DELETE, &path, None).ok();
         }
         let before = std::mem::replace(&mut state.granted, objects);
-        self.wait_until_in_force(&before, &state.granted);
+        self.wait_until_effective(&before, &state.granted);
     }
 
-    /// Makes a namespace that the config lists, as a user would before installing. False if that is being deleted.
+    /// Applies a role or binding, and first creates its namespace if need be. Returns false if that is being deleted.
     fn apply(&self, object: &Value) -> bool {
         let reply = match self.admin.try_server_side_apply(object) {
             Err(Refusal { code: Some(404), .. }) => {
@@ -105,18 +107,18 @@ impl Rights {
         true
     }
 
-    /// The authorizer reads roles from a cache.
-    fn wait_until_in_force(&self, before: &[Value], now: &[Value]) {
+    /// Waits for the API server's authorizer, which reads roles from a cache.
+    fn wait_until_effective(&self, before: &[Value], now: &[Value]) {
         let namespaces = before.iter().chain(now).filter_map(|object| object["metadata"]["namespace"].as_str());
         for namespace in namespaces.collect::<BTreeSet<_>>() {
             let (before, now) = (rules_in(namespace, before), rules_in(namespace, now));
             let review = json!({"spec": {"namespace": namespace}});
-            eventually(&format!("podsmith has the chart's rights in {namespace}"), || {
+            eventually(&format!("podsmith has the chart's permissions in {namespace}"), || {
                 let path = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews";
                 let answer = accepted(self.user.request(Method::POST, path, Some(&review)), format_args!("ask {path}"));
                 let held = items(&answer["status"]["resourceRules"]);
-                let is_right = before.iter().chain(&now).all(|rule| held.contains(rule) == now.contains(rule));
-                if is_right { Ok(()) } else { Err(answer["status"].to_string()) }
+                let is_effective = before.iter().chain(&now).all(|rule| held.contains(rule) == now.contains(rule));
+                if is_effective { Ok(()) } else { Err(answer["status"].to_string()) }
             });
         }
     }
@@ -127,7 +129,7 @@ fn rules_in<'a>(namespace: &str, objects: &'a [Value]) -> Vec<&'a Value> {
     objects.iter().filter(applies).flat_map(|object| items(&object["rules"])).collect()
 }
 
-/// The rule less the withheld verbs, if any are left. Each of the server's rules names one resource.
+/// The rule without the withheld verbs, or `None` if no verb is left. Each of podsmith's rules names one resource.
 fn without(rule: &Value, withheld: &[(String, String)]) -> Option<Value> {
     let is_kept = |verb: &&Value| !withheld.iter().any(|(v, resource)| *verb == v && rule["resources"][0] == *resource);
     let mut kept = rule.clone();
