@@ -1,4 +1,4 @@
-//! Certificates and keys that have been parsed, and who trusts whom.
+//! Parsed certificates and keys, and trust checks.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -57,7 +57,7 @@ impl Cert {
         })
     }
 
-    /// Every certificate of a PEM text. There must be one at least, and none may be damaged.
+    /// Parses every certificate in a PEM text. Fails if there is none, or if one is damaged.
     pub fn parse_all(pem: &[u8]) -> Result<Vec<Self>, String> {
         let certs = CertificateDer::pem_slice_iter(pem)
             .map(|der| Self::parse(der.map_err(|_| "a PEM block is cut short or damaged")?))
@@ -65,8 +65,8 @@ impl Cert {
         if certs.is_empty() { Err("found no certificate in PEM format".into()) } else { Ok(certs) }
     }
 
-    /// The certificates of a PEM text that can be read.
-    pub fn salvage(pem: &[u8]) -> Vec<Self> {
+    /// Parses the certificates in a PEM text, and skips damaged ones.
+    pub fn parse_lenient(pem: &[u8]) -> Vec<Self> {
         CertificateDer::pem_slice_iter(pem).filter_map(|der| Self::parse(der.ok()?).ok()).collect()
     }
 
@@ -74,8 +74,9 @@ impl Cert {
         now >= self.not_after
     }
 
-    /// Whether it is in the last third of its life. Its own dates decide, so replicas agree whatever their settings.
-    pub fn is_due(&self, now: SystemTime) -> bool {
+    /// Whether the certificate is in the last third of its lifetime. This uses the certificate's own dates, so replicas
+    /// agree even if their settings differ.
+    pub fn needs_renewal(&self, now: SystemTime) -> bool {
         now + self.not_after.duration_since(self.not_before).unwrap_or_default() / 3 >= self.not_after
     }
 }
@@ -118,10 +119,10 @@ impl Leaf {
         (self.cert.not_before..self.cert.not_after).contains(&now)
     }
 
-    /// Whether a client with these CAs accepts it at `now`, names apart.
+    /// Whether a client that trusts `cas` accepts the certificate at `now`. Host names are not checked.
     pub fn is_trusted_by<'a>(&self, cas: impl IntoIterator<Item = &'a Cert>, now: SystemTime) -> bool {
         let mut roots = RootCertStore::empty();
-        // The API server checks a CA's expiry and accepts a certificate that is itself in the bundle; rustls does neither.
+        // Unlike rustls, the API server checks a CA's expiry, and accepts a certificate that is itself in the bundle.
         for ca in cas.into_iter().filter(|ca| !ca.has_expired(now)) {
             if *ca == self.cert {
                 return self.is_in_date(now);

@@ -8,12 +8,12 @@ pub enum Error {
     #[error("cannot issue a certificate for {0:?}; give a DNS name or an IP address, with no scheme or port")]
     Name(String),
     /// No name was given.
-    #[error("cannot issue a certificate for no name; give a DNS name or an IP address")]
+    #[error("cannot issue a certificate without a name; give a DNS name or an IP address")]
     NoNames,
     /// Making a key or signing failed.
     #[error("cannot issue a certificate: {0}")]
     Issue(String),
-    /// One of the user's files is unreadable, or does not fit the others.
+    /// One of the user's files cannot be read, or does not match the others.
     #[error("{}: {problem}", path.display())]
     File {
         /// The file at fault.
@@ -21,7 +21,7 @@ pub enum Error {
         /// What is wrong with it.
         problem: String,
     },
-    /// The Secret, given as `namespace/name`, is the user's own or cert-manager's.
+    /// The Secret, given as `namespace/name`, holds a certificate from the user or from cert-manager.
     #[error(
         "the Secret {0} holds a certificate that podsmith did not issue; mount it and serve its files, or delete it"
     )]

@@ -11,9 +11,9 @@ use rcgen::{
 use crate::cert::{Cert, Leaf, Names, canonical_name, to_pem};
 use crate::{Error, Lifetimes, ServingCert};
 
-/// Dates count whole seconds, so anything shorter could be due as soon as it is made.
-const SHORTEST_LIFE: Duration = Duration::from_secs(3);
-const MAX_LIFE: Duration = Duration::from_hours(100 * 365 * 24);
+/// Certificate dates are whole seconds, so a shorter-lived certificate could need renewal as soon as it is issued.
+const MIN_LIFETIME: Duration = Duration::from_secs(3);
+const MAX_LIFETIME: Duration = Duration::from_hours(100 * 365 * 24);
 /// How far a client's clock may be behind ours.
 const CLOCK_SKEW: Duration = Duration::from_hours(1);
 
@@ -21,9 +21,9 @@ const CLOCK_SKEW: Duration = Duration::from_hours(1);
 ///
 /// Nothing is stored or renewed, so the certificate lasts as long as a CA does.
 pub fn self_signed(names: &[String], serving: &ServingCert) -> Result<String, Error> {
-    let (now, life) = (SystemTime::now(), Lifetimes::default().ca);
-    let ca = Authority::generate(now, life)?;
-    serving.serve(&ca.issue(&canonical_names(names)?, now, life)?);
+    let (now, lifetime) = (SystemTime::now(), Lifetimes::default().ca);
+    let ca = Authority::generate(now, lifetime)?;
+    serving.serve(&ca.issue(&canonical_names(names)?, now, lifetime)?);
     Ok(to_pem([&ca.cert]))
 }
 
@@ -43,18 +43,18 @@ pub(crate) struct Authority {
 }
 
 impl Authority {
-    pub fn generate(now: SystemTime, life: Duration) -> Result<Self, Error> {
+    pub fn generate(now: SystemTime, lifetime: Duration) -> Result<Self, Error> {
         let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
         // Two CAs share the bundle during a rotation, and some clients try only the first with a given subject.
         let id: String = key.public_key_raw().iter().rev().take(6).map(|byte| format!("{byte:02x}")).collect();
-        let mut params = params(&format!("podsmith CA {id}"), &Names::new(), now, life)?;
+        let mut params = params(&format!("podsmith CA {id}"), &Names::new(), now, lifetime)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
         let cert = Cert::parse(params.self_signed(&key)?.into()).map_err(Error::Issue)?;
         Ok(Self { cert, key_pem: key.serialize_pem().into(), issuer: Arc::new(Issuer::new(params, key)) })
     }
 
-    /// The CA among `certs` that has this key.
+    /// Finds the CA in `certs` that matches this private key.
     pub fn find(certs: &[Cert], key_pem: &[u8]) -> Option<Self> {
         let key = KeyPair::from_pem(str::from_utf8(key_pem).ok()?).ok()?;
         let cert = certs.iter().find(|cert| cert.is_ca && cert.public_key == key.public_key_raw())?.clone();
@@ -62,10 +62,10 @@ impl Authority {
         Some(Self { cert, key_pem: key_pem.into(), issuer })
     }
 
-    /// A serving certificate with a new key. It never outlives the CA, so its expiry is the one to watch.
-    pub fn issue(&self, names: &Names, now: SystemTime, life: Duration) -> Result<Leaf, Error> {
+    /// Issues a serving certificate with a new key. It never outlives the CA, so monitoring its expiry is enough.
+    pub fn issue(&self, names: &Names, now: SystemTime, lifetime: Duration) -> Result<Leaf, Error> {
         let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
-        let mut params = params("podsmith", names, now, life)?;
+        let mut params = params("podsmith", names, now, lifetime)?;
         params.not_after = params.not_after.min(self.cert.not_after.into());
         params.is_ca = IsCa::ExplicitNoCa;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
@@ -76,12 +76,12 @@ impl Authority {
     }
 }
 
-fn params(subject: &str, names: &Names, now: SystemTime, life: Duration) -> Result<CertificateParams, Error> {
-    let life = life.clamp(SHORTEST_LIFE, MAX_LIFE);
+fn params(subject: &str, names: &Names, now: SystemTime, lifetime: Duration) -> Result<CertificateParams, Error> {
+    let lifetime = lifetime.clamp(MIN_LIFETIME, MAX_LIFETIME);
     let mut params = CertificateParams::new(Vec::from_iter(names.iter().cloned()))?;
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::CommonName, subject);
-    params.not_before = (now - CLOCK_SKEW.min(life / 10)).into();
-    params.not_after = (now + life).into();
+    params.not_before = (now - CLOCK_SKEW.min(lifetime / 10)).into();
+    params.not_after = (now + lifetime).into();
     Ok(params)
 }

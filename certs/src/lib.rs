@@ -38,11 +38,13 @@ mod cert;
 mod error;
 mod files;
 mod issue;
+mod lifetimes;
 mod secret;
 mod serving;
 
 pub use error::Error;
 pub use files::FileKeeper;
 pub use issue::self_signed;
-pub use secret::{Lifetimes, SecretKeeper};
+pub use lifetimes::Lifetimes;
+pub use secret::SecretKeeper;
 pub use serving::ServingCert;

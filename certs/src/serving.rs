@@ -14,7 +14,7 @@ use crate::cert::{Cert, Leaf};
 pub struct ServingCert(ArcSwapOption<Leaf>);
 
 impl ServingCert {
-    /// One with no certificate yet. Handshakes fail until a keeper fills it.
+    /// Starts with no certificate. Handshakes fail until one of the crate's sources provides one.
     pub fn empty() -> Arc<Self> {
         Arc::new(Self(ArcSwapOption::empty()))
     }
@@ -24,9 +24,9 @@ impl ServingCert {
         self.leaf().map(|leaf| leaf.cert.not_after)
     }
 
-    /// Whether there is a certificate, in date, that a client with this bundle trusts. Names are not checked.
+    /// Whether a client with this CA bundle trusts the served certificate now. Host names are not checked.
     pub fn is_signed_by(&self, bundle_pem: &[u8]) -> bool {
-        self.leaf().is_some_and(|leaf| leaf.is_trusted_by(&Cert::salvage(bundle_pem), SystemTime::now()))
+        self.leaf().is_some_and(|leaf| leaf.is_trusted_by(&Cert::parse_lenient(bundle_pem), SystemTime::now()))
     }
 
     pub(crate) fn leaf(&self) -> Option<Arc<Leaf>> {

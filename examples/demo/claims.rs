@@ -1,7 +1,7 @@
 //! `make run-claims`: the example in `manifests/examples/claims`, with the broker in `testbed/broker`.
 
 use anyhow::{Result, ensure};
-use podsmith_api::json::items;
+use podsmith_api::json::{items, pairs, text};
 use podsmith_testbed::{
     Broker, ControlPlane, Namespace, Options, Output, PODSMITH_NAMESPACE, Podsmith, checkout_dir, name, yaml,
 };
@@ -32,12 +32,12 @@ pub fn run(binary: &Path, once: bool) -> Result<()> {
     let _kubelet = shop.kubelet(|_| true);
     shop.try_apply(&read(&examples.join("shop.yaml"))?)?;
     let is_available = || shop.get("Deployment", "web")["status"]["availableReplicas"] == 1;
-    let mut told = Vec::new();
+    let mut printed = Vec::new();
     wait_for(|| {
         let is_done = is_available();
         let states = states(&shop);
-        states.iter().filter(|state| !told.contains(*state)).for_each(|state| println!("  {state}"));
-        told = states;
+        states.iter().filter(|state| !printed.contains(*state)).for_each(|state| println!("  {state}"));
+        printed = states;
         is_done
     });
     ensure!(is_available(), "web did not start:\n{}\n{}", shop.warning_events().join("\n"), podsmith.logs());
@@ -72,7 +72,7 @@ fn show_files(shop: &Namespace, pod: &Value) {
         let volume = items(&pod["spec"]["volumes"]).iter().find(|volume| volume["name"] == mount["name"]);
         let Some(secret) = volume.and_then(|volume| volume["secret"]["secretName"].as_str()) else { continue };
         let secret = shop.get("Secret", secret);
-        let files: Vec<_> = secret["data"].as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect();
-        println!("  {}/{{{}}}", mount["mountPath"].as_str().unwrap_or_default(), files.join(","));
+        let files: Vec<_> = pairs(&secret["data"]).map(|(key, _)| key.as_str()).collect();
+        println!("  {}/{{{}}}", text(&mount["mountPath"]), files.join(","));
     }
 }

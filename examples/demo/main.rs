@@ -13,7 +13,7 @@ use std::{env, fs, thread};
 use tokio::signal::unix::{SignalKind, signal};
 use workload::Workload;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const POD_GROUP: &str = "PodGroup.scheduling.x-k8s.io";
 const POD_GROUP_LABEL: &str = "scheduling.x-k8s.io/pod-group";
 
@@ -96,10 +96,10 @@ fn apply_and_show(demo: &Namespace, manifests: &str) -> Result<()> {
     Ok(())
 }
 
-/// Gives up quietly, so that what did happen is still shown.
+/// Returns after the timeout without an error, so that the caller still prints partial results.
 fn wait_for(mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
-    while !condition() && start.elapsed() < PATIENCE {
+    while !condition() && start.elapsed() < TIMEOUT {
         thread::sleep(Duration::from_millis(200));
     }
 }

@@ -1,14 +1,14 @@
-//! steward's claim, and the cases that steward ignores.
+//! A claim's actions: those that Deis steward supports, and the cases that it ignores.
 
 use podsmith_testbed::eventually;
 use serde_json::{Value, json};
 
 use crate::bed::{BED, with};
 use crate::claim::{asynchronous, manifest};
-use crate::tap::{Answer, Latch};
+use crate::proxy::{Answer, Latch};
 
 #[test]
-fn stewards_claim_goes_through_the_four_single_actions() {
+fn a_steward_claim_goes_through_provision_bind_unbind_and_deprovision() {
     let claim = BED.claim_in("shop", "steward", json!({"broker": null, "action": "provision"}));
     claim.becomes("provisioned").has_event("Provisioned", "");
     assert_eq!((claim.bindings(), claim.secret()), (vec![0], Value::Null));
@@ -52,7 +52,7 @@ fn create_and_delete_keep_the_authors_keys_and_metadata() {
 }
 
 #[test]
-fn replacing_a_claim_with_its_manifest_orders_nothing_new() {
+fn replacing_a_claim_with_its_manifest_provisions_nothing_new() {
     let claim = BED.claim("replaced", json!({}));
     claim.becomes("bound");
     claim.api.try_replace(&manifest("replaced", json!({}))).unwrap();
@@ -100,7 +100,7 @@ fn each_status_shows_while_its_call_is_under_way() {
         ("poll deprovision", "deprovisioning-async"),
     ];
     let (seen, shown) = std::sync::mpsc::channel();
-    BED.tap.on("staged", move |call, forward| {
+    BED.proxy.on("staged", move |call, forward| {
         seen.send((call.kind.clone(), BED.claim_named("apps", "staged").get("status"))).ok();
         forward()
     });
@@ -126,7 +126,7 @@ fn delete_while_only_provisioned_and_deprovision_while_bound() {
 }
 
 #[test]
-fn an_action_changed_in_mid_flight_waits_for_the_broker_and_then_counts() {
+fn a_changed_action_applies_after_the_operation_in_progress() {
     let rows: [(_, _, &[_]); 2] = [
         ("turned-early", "provision", &["provision", "poll provision", "deprovision", "poll deprovision"]),
         (
@@ -138,7 +138,7 @@ fn an_action_changed_in_mid_flight_waits_for_the_broker_and_then_counts() {
     for (name, held, last_calls) in rows {
         let latch = Latch::default();
         let waiting = latch.clone();
-        BED.tap.on_first(1, held, name, move |forward| {
+        BED.proxy.on_first(1, held, name, move |forward| {
             waiting.wait();
             forward()
         });
@@ -159,7 +159,7 @@ fn a_failed_claim_is_tried_again_after_an_edit() {
     refused.edit(json!({"parameters": null})).becomes("bound").assert_bound_once();
     assert_eq!(refused.kinds(), ["provision", "provision", "bind"]);
 
-    BED.tap.on_first(1, "bind", "retried", |_| Answer::new(400, "{}"));
+    BED.proxy.on_first(1, "bind", "retried", |_| Answer::new(400, "{}"));
     let retried = BED.claim("retried", json!({}));
     retried.shows("failed", &["cannot bind"]);
     retried.edit(json!({"claim-id": "2"})).becomes("bound").assert_bound_once();

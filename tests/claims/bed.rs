@@ -12,7 +12,7 @@ use podsmith_testbed::{
 };
 use serde_json::{Value, json};
 
-use crate::tap::Tap;
+use crate::proxy::BrokerProxy;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_podsmith");
 
@@ -20,69 +20,72 @@ pub struct Bed {
     pub cluster: ControlPlane,
     pub podsmith: Podsmith,
     pub broker: Broker,
-    pub tap: Tap,
+    pub proxy: BrokerProxy,
     config: String,
 }
 
-/// Serves HTTPS, with no tap. Beside it is its authority's certificate.
+/// A broker that serves HTTPS and has no proxy in front, with its CA certificate.
 pub static SECURE: LazyLock<(Broker, String)> = LazyLock::new(Broker::start_with_tls);
 
 /// Most claims go in `apps`, under names of their own. In `shop`, `main` is the only broker, as in the docs.
 pub static BED: LazyLock<Bed> = LazyLock::new(|| {
-    let bed = Bed::start(|tap| {
-        let tapped = |name, namespace, changes| {
-            with(json!({"url": tap.url(name), "credentialsSecret": "broker-auth", "namespaces": [namespace]}), changes)
+    let bed = Bed::start(|proxy| {
+        let proxied = |name, namespace, changes| {
+            with(
+                json!({"url": proxy.url(name), "credentialsSecret": "broker-auth", "namespaces": [namespace]}),
+                changes,
+            )
         };
         let secure = json!({"url": SECURE.0.url(), "credentialsSecret": "token", "namespaces": ["apps"]});
         json!({"claims": {
             "namespaces": ["apps", "doomed", "other", "shop"],
             "rotationGraceSeconds": 2,
             "brokers": {
-                "brief": tapped("brief", "apps", json!({"maxPollingSeconds": 1})),
-                "hung": tapped("hung", "other", json!({})),
-                "impatient": tapped("impatient", "apps", json!({"timeoutSeconds": 2})),
-                "locked": tapped("locked", "apps", json!({"credentialsSecret": "wrong-auth"})),
-                "narrow": tapped("narrow", "apps", json!({"plans": ["postgres/small"]})),
-                "odd": tapped("odd", "apps", json!({})),
-                "rotatable": tapped("rotatable", "apps", json!({})),
+                "brief": proxied("brief", "apps", json!({"maxPollingSeconds": 1})),
+                "hung": proxied("hung", "other", json!({})),
+                "impatient": proxied("impatient", "apps", json!({"timeoutSeconds": 2})),
+                "locked": proxied("locked", "apps", json!({"credentialsSecret": "wrong-auth"})),
+                "narrow": proxied("narrow", "apps", json!({"plans": ["postgres/small"]})),
+                "odd": proxied("odd", "apps", json!({})),
+                "rotatable": proxied("rotatable", "apps", json!({})),
                 "secure": with(secure.clone(), json!({"caSecret": "authority"})),
                 "untrusted": secure,
             },
         }})
     });
-    let home = bed.cluster.within(PODSMITH_NAMESPACE);
-    home.create(&secret("token", json!({"token": format!("{}\n", SECURE.0.password())})));
-    home.create(&secret("authority", json!({"ca.crt": SECURE.1})));
-    home.create(&secret("wrong-auth", json!({"username": "podsmith", "password": "s3cret-wrong"})));
+    let own_namespace = bed.cluster.within(PODSMITH_NAMESPACE);
+    own_namespace.create(&secret("token", json!({"token": format!("{}\n", SECURE.0.password())})));
+    own_namespace.create(&secret("authority", json!({"ca.crt": SECURE.1})));
+    own_namespace.create(&secret("wrong-auth", json!({"username": "podsmith", "password": "s3cret-wrong"})));
     bed
 });
 
-/// The cluster on which a test may kill podsmith, for as long as it has the guard.
+/// Locks the cluster on which a test may kill podsmith.
 pub fn exclusive() -> (&'static Bed, MutexGuard<'static, ()>) {
-    static TURN: Mutex<()> = Mutex::new(());
-    static FRAGILE: LazyLock<Bed> = LazyLock::new(|| {
+    static LOCK: Mutex<()> = Mutex::new(());
+    static RESTARTABLE: LazyLock<Bed> = LazyLock::new(|| {
         // With fewer watches and rights to check, it restarts sooner.
         let off = json!({"enabled": false});
         let claims = json!({"namespaces": ["apps", "doomed"], "rotationGraceSeconds": 0});
         Bed::start(|_| json!({"claims": claims, "instances": off, "pod-group": off, "runtime-class": off}))
     });
-    let turn = TURN.lock();
-    FRAGILE.podsmith.restart();
-    (&FRAGILE, turn)
+    let guard = LOCK.lock();
+    RESTARTABLE.podsmith.restart();
+    (&RESTARTABLE, guard)
 }
 
 impl Bed {
     /// `plugins` is merged into the docs' config.
-    fn start(plugins: impl FnOnce(&Tap) -> Value) -> Self {
+    fn start(plugins: impl FnOnce(&BrokerProxy) -> Value) -> Self {
         let (cluster, broker) = (ControlPlane::start(), Broker::start());
-        let tap = Tap::start(broker.url());
-        let mut config = with(yaml(&example("config.yaml")), json!({"plugins": plugins(&tap)}));
-        config["plugins"]["claims"]["brokers"]["main"]["url"] = json!(tap.url("main"));
+        let proxy = BrokerProxy::start(broker.url());
+        let mut config = with(yaml(&example("config.yaml")), json!({"plugins": plugins(&proxy)}));
+        config["plugins"]["claims"]["brokers"]["main"]["url"] = json!(proxy.url("main"));
         let config = config.to_string();
 
         cluster.namespace_named(PODSMITH_NAMESPACE).create(&broker.secret("broker-auth"));
         let options = Options::new().config(&config).env("PODSMITH_LOG_LEVEL", "trace");
-        Self { podsmith: Podsmith::start(BINARY, &cluster, options), cluster, broker, tap, config }
+        Self { podsmith: Podsmith::start(BINARY, &cluster, options), cluster, broker, proxy, config }
     }
 
     pub fn namespace(&self, name: &str) -> Namespace {
@@ -106,7 +109,7 @@ impl Bed {
         status.lines().find(|line| line.contains(text)).unwrap_or_default().to_owned()
     }
 
-    /// Every password starts with `s3cret`.
+    /// Asserts that no log line or object shows a password. Every password in the tests starts with `s3cret`.
     #[track_caller]
     pub fn assert_no_credentials_shown(&self) {
         let header = BASE64_STANDARD.encode(format!("podsmith:{}", self.broker.password()));

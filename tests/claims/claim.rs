@@ -2,14 +2,14 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use podsmith_api::json::items;
+use podsmith_api::json::{items, pairs, text};
 use podsmith_testbed::{Api, eventually};
 use serde_json::{Value, json};
 
 use crate::bed::{Bed, with};
-use crate::tap::RequestContext;
+use crate::proxy::BrokerCall;
 
-/// Its name has to be the only one of its cluster, since the broker's side is looked up by it.
+/// A claim under test. Its name has to be unique in the cluster, since broker calls are looked up by it.
 pub struct Claim<'a> {
     pub name: String,
     pub api: Api,
@@ -65,7 +65,7 @@ impl Claim<'_> {
     }
 
     pub fn get(&self, key: &str) -> String {
-        self.object()["data"][key].as_str().unwrap_or_default().to_owned()
+        text(&self.object()["data"][key]).to_owned()
     }
 
     pub fn edit(&self, data: Value) -> &Self {
@@ -93,7 +93,7 @@ impl Claim<'_> {
     pub fn shows(&self, status: &str, parts: &[&str]) -> &Self {
         eventually(&format!("{} is {status}, saying {parts:?}", self.name), || {
             let data = self.object()["data"].take();
-            let description = data["status-description"].as_str().unwrap_or_default();
+            let description = text(&data["status-description"]);
             let is_shown = data["status"] == status && parts.iter().all(|part| description.contains(part));
             if is_shown { Ok(()) } else { Err(format!("{data}, after {:?}", self.kinds())) }
         });
@@ -101,7 +101,7 @@ impl Claim<'_> {
     }
 
     #[track_caller]
-    pub fn goes(&self) {
+    pub fn wait_until_deleted(&self) {
         eventually(&format!("{} is gone", self.name), || {
             self.api.try_get("ConfigMap", &self.name).map_or(Ok(()), |claim| Err(claim["data"].to_string()))
         });
@@ -122,7 +122,7 @@ impl Claim<'_> {
         entries(&self.api, &format!("{}-creds", self.name))
     }
 
-    /// The same, of the Secret that pods mount.
+    /// The decoded entries of the Secret that pods mount.
     pub fn mounted(&self) -> Value {
         entries(&self.api, &format!("podsmith-claim-{}", self.name))
     }
@@ -143,13 +143,13 @@ impl Claim<'_> {
         items(&self.bed.broker.state()["provisioned"]).iter().filter(|it| it["instance_name"] == *self.name).count()
     }
 
-    pub fn calls(&self, kind: &str) -> Vec<RequestContext> {
-        self.bed.tap.calls(&self.name).into_iter().filter(|call| call.kind == kind).collect()
+    pub fn calls(&self, kind: &str) -> Vec<BrokerCall> {
+        self.bed.proxy.calls(&self.name).into_iter().filter(|call| call.kind == kind).collect()
     }
 
     /// The kinds of its calls so far, in order.
     pub fn kinds(&self) -> Vec<String> {
-        self.bed.tap.calls(&self.name).into_iter().map(|call| call.kind).collect()
+        self.bed.proxy.calls(&self.name).into_iter().map(|call| call.kind).collect()
     }
 
     /// The broker has one instance with one binding, the claim shows their ids, and both Secrets are that binding's.
@@ -164,9 +164,9 @@ impl Claim<'_> {
 
 pub fn entries(api: &Api, secret: &str) -> Value {
     let decoded = |value: &Value| {
-        let bytes = BASE64_STANDARD.decode(value.as_str().unwrap_or_default()).expect("base64");
+        let bytes = BASE64_STANDARD.decode(text(value)).expect("base64");
         String::from_utf8(bytes).expect("text")
     };
     let Some(secret) = api.try_get("Secret", secret) else { return Value::Null };
-    secret["data"].as_object().into_iter().flatten().map(|(key, value)| (key.clone(), decoded(value))).collect()
+    pairs(&secret["data"]).map(|(key, value)| (key.clone(), decoded(value))).collect()
 }

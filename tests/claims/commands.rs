@@ -6,7 +6,7 @@ use podsmith_testbed::{Output, PODSMITH_NAMESPACE, checkout_dir, eventually};
 use serde_json::{Value, json};
 
 use crate::bed::{BED, BINARY, assert_says, exclusive, pod};
-use crate::tap::Answer;
+use crate::proxy::Answer;
 
 #[test]
 fn catalog_prints_the_table_in_the_docs() {
@@ -38,7 +38,7 @@ fn catalog_lists_what_may_be_ordered_and_names_the_brokers_that_fail() {
 fn catalog_keeps_a_brokers_text_on_one_line() {
     let plans = json!([{"id": "p", "name": "plan", "description": "two\nlines\u{1b}[31m"}]);
     let catalog = json!({"services": [{"id": "s", "name": "service", "plans": plans}]}).to_string();
-    BED.tap.on("odd", move |_, _| Answer::new(200, &catalog));
+    BED.proxy.on("odd", move |_, _| Answer::new(200, &catalog));
     assert!(BED.run(&["catalog", "odd"]).success().ends_with("two lines [31m\n"));
 }
 
@@ -56,8 +56,8 @@ fn status_names_a_failed_claim() {
 }
 
 #[test]
-fn uninstall_lifts_gates_and_finalizers_and_a_later_podsmith_carries_on() {
-    let (bed, _turn) = exclusive();
+fn uninstall_removes_gates_and_finalizers_and_a_reinstall_continues() {
+    let (bed, _guard) = exclusive();
     let claim = bed.claim("outliving", json!({"deletion-policy": "delete"}));
     let id = claim.becomes("bound").get("instance-id");
     claim.api.create(&pod("waiting", "absent"));
@@ -77,6 +77,6 @@ fn uninstall_lifts_gates_and_finalizers_and_a_later_podsmith_carries_on() {
     bed.podsmith.restart();
     eventually("the claim is held again", || holds()[1]);
     claim.assert_bound_once();
-    claim.delete().goes();
+    claim.delete().wait_until_deleted();
     assert_eq!(claim.kinds(), ["provision", "bind", "unbind", "deprovision"]);
 }

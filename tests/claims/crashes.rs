@@ -1,4 +1,5 @@
-//! SIGKILL at any moment. A replica that restarts on its port has the same identity, and so leads again at once.
+//! Kills podsmith with SIGKILL at many points. A replica that restarts on the same port keeps its identity, so it
+//! becomes leader again at once.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::bed::{Bed, exclusive};
 use crate::claim::{Claim, asynchronous, once_only};
-use crate::tap::{Answer, RequestContext};
+use crate::proxy::{Answer, BrokerCall};
 
 const SEED: u64 = 8;
 
@@ -21,7 +22,7 @@ fn plans() -> [Value; 3] {
     [deleting(), asynchronous(deleting()), once_only(deleting())]
 }
 
-fn is_recorded(bed: &Bed, call: &RequestContext) -> bool {
+fn is_recorded(bed: &Bed, call: &BrokerCall) -> bool {
     let selector = format!("podsmith.dev/instance-id={}", call.instance);
     let records = bed.cluster.within(PODSMITH_NAMESPACE).list("ConfigMap", &selector);
     call.kind == "catalog" || records.iter().any(|record| record["data"].to_string().contains(&call.binding))
@@ -39,7 +40,7 @@ fn kill_at_each_call(
     let killed_at = Arc::new(Mutex::new(BTreeSet::new()));
     for subject in [claim, "main"] {
         let killed_at = killed_at.clone();
-        bed.tap.on(subject, move |call, forward| {
+        bed.proxy.on(subject, move |call, forward| {
             let mut killed_at = killed_at.lock();
             if !killed_at.insert(call.kind.clone()) {
                 return forward();
@@ -51,7 +52,7 @@ fn kill_at_each_call(
                 forward();
             }
             bed.podsmith.kill();
-            Answer::Cut
+            Answer::Disconnect
         });
     }
     act();
@@ -59,9 +60,9 @@ fn kill_at_each_call(
         if bed.podsmith.is_running() { is_done().then_some(true) } else { Some(false) }
     }) {
         // The next kill must wait until it is up.
-        bed.tap.hold_then_pass(|| bed.podsmith.restart(), 0);
+        bed.proxy.hold_then_pass(|| bed.podsmith.restart(), 0);
     }
-    [claim, "main"].into_iter().for_each(|subject| bed.tap.clear(subject));
+    [claim, "main"].into_iter().for_each(|subject| bed.proxy.clear(subject));
     killed_at.lock().clone()
 }
 
@@ -71,10 +72,10 @@ fn kinds(list: &str) -> BTreeSet<String> {
 
 #[test]
 fn killed_before_and_after_each_broker_call() {
-    let (bed, _turn) = exclusive();
+    let (bed, _guard) = exclusive();
     for (moment, reaches_broker) in [("before", false), ("after", true)] {
         let [plain, slow, once] = plans();
-        // Credentials that were handed out once, to a podsmith that died, cost an unbind.
+        // If one-time credentials were sent to a podsmith that died, the binding has to be unbound and replaced.
         let lost = if reaches_broker { "catalog, provision, bind, unbind" } else { "catalog, provision, bind" };
         let rows = [
             ("plain", plain, "catalog, provision, bind", "unbind, deprovision"),
@@ -110,23 +111,23 @@ fn killed_before_and_after_each_broker_call() {
 
 #[test]
 fn killed_at_100_random_moments_over_50_claims() {
-    let (bed, _turn) = exclusive();
+    let (bed, _guard) = exclusive();
     let mut random = fastrand::Rng::with_seed(SEED);
     let claims: Vec<_> = (0..50).map(|number| bed.claim_named("apps", &format!("random-{number}"))).collect();
-    // Each life of podsmith gets new work beside what the last one left. It ends shortly after one of its first calls,
-    // so that the kill falls amid that work however fast the machine is.
-    let mut one_life = |new_work: &dyn Fn(), most_calls| {
+    // Each run of podsmith gets new work on top of what the last run left. It is killed shortly after one of its first
+    // broker calls, so that the kill interrupts that work however fast the machine is.
+    let mut restart_and_kill = |new_work: &dyn Fn(), most_calls| {
         let restart = || {
             bed.podsmith.restart();
             new_work();
         };
-        bed.tap.hold_then_pass(restart, random.usize(0..=most_calls));
+        bed.proxy.hold_then_pass(restart, random.usize(0..=most_calls));
         sleep(Duration::from_micros(random.u64(..30_000)));
         bed.podsmith.kill();
     };
 
     for (claim, data) in claims.iter().zip(plans().iter().cycle()) {
-        one_life(&|| drop(bed.claim(&claim.name, data.clone())), 3);
+        restart_and_kill(&|| drop(bed.claim(&claim.name, data.clone())), 3);
     }
     bed.podsmith.restart();
     for claim in &claims {
@@ -134,11 +135,11 @@ fn killed_at_100_random_moments_over_50_claims() {
     }
 
     for claim in &claims {
-        one_life(&|| _ = claim.delete(), 2);
+        restart_and_kill(&|| _ = claim.delete(), 2);
     }
     bed.podsmith.restart();
     for claim in &claims {
-        claim.goes();
+        claim.wait_until_deleted();
         assert_eq!((claim.times_provisioned(), claim.bindings()), (1, vec![]), "{}", claim.name);
         assert_eq!((claim.secret(), claim.mounted()), (Value::Null, Value::Null), "{}", claim.name);
     }

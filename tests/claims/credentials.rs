@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::bed::{BED, pod, with};
 use crate::claim::{entries, once_only};
-use crate::tap::Answer;
+use crate::proxy::Answer;
 
 #[test]
 fn credentials_have_a_defined_encoding_and_the_mounted_secret_has_a_type() {
@@ -30,7 +30,7 @@ fn credentials_have_a_defined_encoding_and_the_mounted_secret_has_a_type() {
 #[test]
 fn a_binding_with_no_credentials_or_an_odd_key_still_gets_its_secrets() {
     let [empty, odd] = [("no-keys", "{}"), ("odd-key", r#"{"credentials": {"a b/c": null}}"#)].map(|(name, body)| {
-        BED.tap.on_first(1, "bind", name, |_| Answer::new(201, body));
+        BED.proxy.on_first(1, "bind", name, |_| Answer::new(201, body));
         BED.claim(name, json!({}))
     });
     assert_eq!(empty.becomes("bound").mounted(), json!({"type": "postgres", "provider": "main"}));
@@ -41,7 +41,7 @@ fn a_binding_with_no_credentials_or_an_odd_key_still_gets_its_secrets() {
 #[test]
 fn rotation_binds_anew_and_unbinds_the_old_after_the_grace_period() {
     let (seen, at_unbind) = mpsc::channel();
-    BED.tap.on_first(1, "unbind", "rotated", move |forward| {
+    BED.proxy.on_first(1, "unbind", "rotated", move |forward| {
         let claim = BED.claim_named("apps", "rotated");
         seen.send((claim.bindings(), claim.mounted()["username"].take())).ok();
         forward()
@@ -61,7 +61,7 @@ fn rotation_binds_anew_and_unbinds_the_old_after_the_grace_period() {
 
 #[test]
 fn a_failed_rotation_leaves_the_old_credentials() {
-    BED.tap.on("unrotated", |call, forward| match (call.kind.as_str(), call.earlier) {
+    BED.proxy.on("unrotated", |call, forward| match (call.kind.as_str(), call.earlier) {
         ("bind", 1) => Answer::new(500, ""),
         _ => forward(),
     });
@@ -98,12 +98,12 @@ fn a_deleted_or_renamed_secret_is_written_again() {
 
 #[test]
 fn credentials_appear_in_no_status_event_record_or_log() {
-    BED.tap.on_first(1, "bind", "echoed", |_| {
+    BED.proxy.on_first(1, "bind", "echoed", |_| {
         let description = format!("{} is wrong for postgres://app:s3cret-db@db/app", BED.broker.password());
         Answer::new(400, &json!({"description": description}).to_string())
     });
-    BED.tap.on_first(1, "bind", "garbled", |_| Answer::new(201, r#"{"credentials": "s3cret-garbled"}"#));
-    BED.tap.on_first(1, "bind", "oversized", |_| {
+    BED.proxy.on_first(1, "bind", "garbled", |_| Answer::new(201, r#"{"credentials": "s3cret-garbled"}"#));
+    BED.proxy.on_first(1, "bind", "oversized", |_| {
         Answer::new(201, &json!({"credentials": {"password": "s3cret".repeat(200_000)}}).to_string())
     });
     let [echoed, garbled, oversized, sound] =
@@ -119,7 +119,7 @@ fn credentials_appear_in_no_status_event_record_or_log() {
 fn a_rename_keeps_the_credentials_when_the_new_binding_is_refused() {
     let claim = BED.claim("moved", once_only(json!({})));
     let before = claim.becomes("bound").secret();
-    BED.tap.on("moved", |_, _| Answer::new(422, "{}"));
+    BED.proxy.on("moved", |_, _| Answer::new(422, "{}"));
     claim.edit(json!({"target-name": "moved-elsewhere"}));
     claim.shows("failed", &["cannot bind"]);
     assert_eq!((entries(&claim.api, "moved-elsewhere"), claim.secret()), (before, Value::Null));

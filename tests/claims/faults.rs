@@ -7,25 +7,26 @@ use serde_json::{Value, json};
 
 use crate::bed::BED;
 use crate::claim::{Claim, asynchronous, once_only};
-use crate::tap::{Answer, Latch, RequestContext};
+use crate::proxy::{Answer, BrokerCall, Latch};
 
 /// The broker does the work, but the first answer of a kind is this one.
-fn misanswered(name: &str, kind: &'static str, status: u16, body: &'static str) -> Claim<'static> {
-    BED.tap.on_first(1, kind, name, move |forward| {
+fn with_replaced_response(name: &str, kind: &'static str, status: u16, body: &'static str) -> Claim<'static> {
+    BED.proxy.on_first(1, kind, name, move |forward| {
         forward();
         Answer::new(status, body)
     });
     BED.claim(name, json!({}))
 }
 
-fn gaps(calls: &[RequestContext]) -> Vec<Duration> {
+fn gaps(calls: &[BrokerCall]) -> Vec<Duration> {
     calls.windows(2).map(|pair| pair[1].at - pair[0].at).collect()
 }
 
 #[test]
 fn what_a_failed_call_may_have_made_is_deleted_once() {
     let answers = [(201, "<html>"), (202, "[]"), (204, ""), (500, "{}"), (503, "")];
-    let start = |kind| answers.map(|(status, body)| misanswered(&format!("{kind}-{status}"), kind, status, body));
+    let start =
+        |kind| answers.map(|(status, body)| with_replaced_response(&format!("{kind}-{status}"), kind, status, body));
     let (instances, bindings) = (start("provision"), start("bind"));
     for claim in instances {
         claim.shows("failed", &["cannot provision"]);
@@ -43,15 +44,15 @@ fn what_a_failed_call_may_have_made_is_deleted_once() {
 fn a_refusal_or_a_malformed_200_is_not_mitigated() {
     let refused = [400, 408, 409, 422].map(|status| {
         let name = format!("refusal-{status}");
-        BED.tap.on(&name, move |_, _| Answer::new(status, "{}"));
+        BED.proxy.on(&name, move |_, _| Answer::new(status, "{}"));
         BED.claim(&name, json!({}))
     });
-    let unclear = misanswered("malformed-200", "provision", 200, "<html>");
+    let unclear = with_replaced_response("malformed-200", "provision", 200, "<html>");
     for claim in refused.iter().chain([&unclear]) {
         assert_eq!(claim.shows("failed", &["cannot provision"]).kinds(), ["provision"], "{}", claim.name);
     }
     // Its id is still known, so even this instance does not leak.
-    unclear.delete().goes();
+    unclear.delete().wait_until_deleted();
     assert!(unclear.instances().is_empty());
 }
 
@@ -70,13 +71,13 @@ fn an_accepted_provision_that_fails_is_cleaned_up_once_and_ends_visibly() {
 fn a_timeout_and_the_polling_limit_are_cleaned_up() {
     let latch = Latch::default();
     let waiting = latch.clone();
-    BED.tap.on_first(1, "provision", "timed-out", move |forward| {
+    BED.proxy.on_first(1, "provision", "timed-out", move |forward| {
         let answer = forward();
         waiting.wait();
         answer
     });
     let timed_out = BED.claim("timed-out", json!({"broker": "impatient"}));
-    BED.tap.on_first(usize::MAX, "poll provision", "endless", |_| Answer::new(200, r#"{"state": "in progress"}"#));
+    BED.proxy.on_first(usize::MAX, "poll provision", "endless", |_| Answer::new(200, r#"{"state": "in progress"}"#));
     let endless = BED.claim("endless", asynchronous(json!({"broker": "brief"})));
 
     timed_out.shows("failed", &["cannot provision", "did not answer in 2 s"]);
@@ -89,11 +90,11 @@ fn a_timeout_and_the_polling_limit_are_cleaned_up() {
 }
 
 #[test]
-fn a_lost_answer_is_asked_for_again_under_the_same_id() {
+fn a_request_with_a_lost_response_is_repeated_with_the_same_id() {
     let lose_first = |name, kind, data| {
-        BED.tap.on_first(1, kind, name, |forward| {
+        BED.proxy.on_first(1, kind, name, |forward| {
             forward();
-            Answer::Cut
+            Answer::Disconnect
         });
         BED.claim(name, data)
     };
@@ -110,8 +111,8 @@ fn a_lost_answer_is_asked_for_again_under_the_same_id() {
 
 #[test]
 fn a_conflict_on_a_repeated_provision_means_that_the_first_arrived() {
-    BED.tap.on("conflicting", |call, forward| match (call.kind.as_str(), call.earlier, forward()) {
-        ("provision", 0, _) => Answer::Cut,
+    BED.proxy.on("conflicting", |call, forward| match (call.kind.as_str(), call.earlier, forward()) {
+        ("provision", 0, _) => Answer::Disconnect,
         ("provision", _, _) => Answer::new(409, "{}"),
         (_, _, answer) => answer,
     });
@@ -122,8 +123,8 @@ fn a_conflict_on_a_repeated_provision_means_that_the_first_arrived() {
 
 /// The answer to the first provision is lost, its repeat gets 409, and the first poll gets `status`.
 fn conflicting(name: &str, data: Value, status: u16) -> Claim<'static> {
-    BED.tap.on(name, move |call, forward| match (call.kind.as_str(), call.earlier, forward()) {
-        ("provision", 0, _) => Answer::Cut,
+    BED.proxy.on(name, move |call, forward| match (call.kind.as_str(), call.earlier, forward()) {
+        ("provision", 0, _) => Answer::Disconnect,
         ("provision", 1, _) => Answer::new(409, "{}"),
         ("poll provision", 0, _) => Answer::new(status, "{}"),
         (_, _, answer) => answer,
@@ -146,8 +147,8 @@ fn after_a_conflict_an_error_from_last_operation_is_not_a_success() {
 }
 
 #[test]
-fn gone_with_no_body_is_done() {
-    let claims = ["unbind", "deprovision"].map(|kind| misanswered(&format!("gone-{kind}"), kind, 410, ""));
+fn a_410_with_no_body_completes_a_deletion() {
+    let claims = ["unbind", "deprovision"].map(|kind| with_replaced_response(&format!("gone-{kind}"), kind, 410, ""));
     for claim in claims {
         claim.becomes("bound").edit(json!({"action": "delete"})).becomes("deprovisioned");
         assert_eq!(claim.kinds(), ["provision", "bind", "unbind", "deprovision"]);
@@ -156,8 +157,8 @@ fn gone_with_no_body_is_done() {
 
 #[test]
 fn a_failing_deletion_is_repeated_and_a_refused_one_keeps_the_instance() {
-    BED.tap.on_first(1, "deprovision", "delete-500", |_| Answer::new(500, ""));
-    BED.tap.on_first(1, "deprovision", "delete-400", |_| Answer::new(400, r#"{"description": "it has backups"}"#));
+    BED.proxy.on_first(1, "deprovision", "delete-500", |_| Answer::new(500, ""));
+    BED.proxy.on_first(1, "deprovision", "delete-400", |_| Answer::new(400, r#"{"description": "it has backups"}"#));
     let [failing, refused] = ["delete-500", "delete-400"].map(|name| BED.claim(name, json!({"action": "provision"})));
     for claim in [&failing, &refused] {
         claim.becomes("provisioned").edit(json!({"action": "delete"}));
@@ -169,13 +170,13 @@ fn a_failing_deletion_is_repeated_and_a_refused_one_keeps_the_instance() {
 }
 
 #[test]
-fn polls_heed_retry_after_and_retries_back_off() {
-    BED.tap.on_first(1, "poll provision", "paced", |_| Answer::Http {
+fn polls_honour_retry_after_and_retries_back_off() {
+    BED.proxy.on_first(1, "poll provision", "paced", |_| Answer::Http {
         status: 200,
         body: r#"{"state": "in progress", "description": "copying"}"#.into(),
         retry_after: Some(2),
     });
-    BED.tap.on_first(2, "provision", "crowded", |_| Answer::new(422, r#"{"error": "ConcurrencyError"}"#));
+    BED.proxy.on_first(2, "provision", "crowded", |_| Answer::new(422, r#"{"error": "ConcurrencyError"}"#));
     let paced = BED.claim("paced", asynchronous(json!({"action": "provision"})));
     let crowded = BED.claim("crowded", json!({}));
 
@@ -192,7 +193,7 @@ fn slow_claims_and_a_slow_broker_delay_no_other() {
     let latch = Latch::default();
     let hang = |subject: &str| {
         let waiting = latch.clone();
-        BED.tap.on(subject, move |_, forward| {
+        BED.proxy.on(subject, move |_, forward| {
             waiting.wait();
             forward()
         });
@@ -208,7 +209,7 @@ fn slow_claims_and_a_slow_broker_delay_no_other() {
     let unnamed = BED.claim_in("other", "quick-unnamed", json!({"broker": null}));
     BED.claim("quick", json!({})).becomes("bound");
     unnamed.becomes("bound");
-    assert!(!BED.tap.calls("hung").is_empty());
+    assert!(!BED.proxy.calls("hung").is_empty());
     assert!(slow.iter().all(|claim| claim.get("status") == "provisioning"));
     latch.open();
     for claim in slow {

@@ -2,7 +2,7 @@
 
 mod bed;
 mod claim;
-mod tap;
+mod proxy;
 
 mod actions;
 mod commands;
@@ -10,7 +10,7 @@ mod crashes;
 mod credentials;
 mod deletion;
 mod faults;
-mod mistakes;
 mod pods;
 mod renewal;
 mod trust;
+mod validation;

@@ -60,7 +60,7 @@ fn a_pod_that_comes_after_its_claim_is_not_gated_even_by_a_bad_edit() {
 }
 
 #[test]
-fn only_podsmiths_gate_is_lifted_and_a_failed_claim_holds_it() {
+fn only_podsmiths_gate_is_removed_and_a_failed_claim_keeps_it() {
     let claim = BED.claim("awaited", json!({"plan-id": null}));
     let (apps, other) = (&claim.api, json!({"spec": {"schedulingGates": [{"name": "example.com/quota"}]}}));
     assert_eq!(gates(&apps.create(&with(pod("twice-gated", "awaited"), other))), ["example.com/quota", GATE]);
@@ -69,7 +69,7 @@ fn only_podsmiths_gate_is_lifted_and_a_failed_claim_holds_it() {
     BED.claim_named("apps", "twice-gated").has_event("WaitingForClaim", "the claim awaited has failed");
 
     claim.edit(json!({"plan-id": "plan-small"}));
-    eventually("the gate is lifted", || gates(&apps.get("Pod", "twice-gated")) == ["example.com/quota"]);
+    eventually("the gate is removed", || gates(&apps.get("Pod", "twice-gated")) == ["example.com/quota"]);
     eventually("no pod is watched any more", || apps.get("Pod", "freed-by-hand")["metadata"]["labels"].is_null());
 }
 
@@ -100,7 +100,7 @@ fn a_claim_with_the_longest_name_reaches_its_pod() {
     let name = format!("{}.x", "n".repeat(251));
     let claim = BED.claim(&name, json!({"target-name": "longest"}));
     let pod = claim.api.create(&pod("longest", &name));
-    eventually("the gate is lifted", || gates(&claim.api.get("Pod", "longest")).is_empty());
+    eventually("the gate is removed", || gates(&claim.api.get("Pod", "longest")).is_empty());
     claim.api.get("Secret", pod["spec"]["volumes"][0]["secret"]["secretName"].as_str().unwrap());
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::bed::{BED, Bed, assert_says, exclusive, pod, with};
 use crate::claim::{Claim, asynchronous, once_only};
-use crate::tap::{Answer, RequestContext};
+use crate::proxy::{Answer, BrokerCall};
 
 const AN_HOUR: i64 = 3600;
 
@@ -35,7 +35,7 @@ fn with_metadata(answer: Answer, metadata: Value) -> Answer {
 }
 
 /// The first binding is due for renewal in two seconds and expires in `lifetime`. Later ones last an hour.
-fn soon_due(call: &RequestContext, answer: Answer, lifetime: i64) -> Answer {
+fn soon_due(call: &BrokerCall, answer: Answer, lifetime: i64) -> Answer {
     match call.earlier {
         0 => with_metadata(answer, json!({"renew_before": in_seconds(2), "expires_at": in_seconds(lifetime)})),
         _ => with_metadata(answer, json!({"expires_at": in_seconds(AN_HOUR)})),
@@ -44,7 +44,7 @@ fn soon_due(call: &RequestContext, answer: Answer, lifetime: i64) -> Answer {
 
 /// Waits until the Secrets are those of a later binding, and the broker has no other.
 #[track_caller]
-fn is_renewed(claim: &Claim<'_>) {
+fn assert_renewed(claim: &Claim<'_>) {
     claim.has_event("Rotated", "");
     eventually("the old binding is gone", || claim.bindings() == [1] && claim.get("status-description").is_empty());
     assert_ne!(claim.get("bind-id"), claim.calls("bind")[0].binding);
@@ -53,7 +53,7 @@ fn is_renewed(claim: &Claim<'_>) {
 }
 
 #[track_caller]
-fn needs_attention(bed: &Bed, claim: &str, finding: &str) {
+fn assert_status_reports(bed: &Bed, claim: &str, finding: &str) {
     eventually(finding, || {
         let output = bed.run(&["status", "--all"]);
         let says_so = output.stdout.lines().any(|line| line.contains(claim) && line.contains(finding));
@@ -69,12 +69,12 @@ fn a_binding_is_renewed_by_either_time_and_only_when_it_is_due() {
         ("renew-async", "renew_before", asynchronous(json!({}))),
     ];
     let claims = rows.map(|(name, key, data)| {
-        BED.tap.on(name, move |call, forward| {
+        BED.proxy.on(name, move |call, forward| {
             with_metadata(forward(), json!({key: in_seconds(if call.earlier == 0 { 3 } else { AN_HOUR })}))
         });
         BED.claim(name, data)
     });
-    claims.iter().for_each(is_renewed);
+    claims.iter().for_each(assert_renewed);
     consistently(Duration::from_secs(1), "no more are made", || claims.iter().all(|it| it.calls("bind").len() == 2));
     for claim in &claims {
         assert!(claim.calls("bind")[1].body["predecessor_binding_id"].is_null(), "the plan is not rotatable");
@@ -83,19 +83,19 @@ fn a_binding_is_renewed_by_either_time_and_only_when_it_is_due() {
 }
 
 #[test]
-fn a_rotatable_plan_is_told_the_predecessor_unless_it_refuses_it() {
-    BED.tap.on("rotatable", |_, forward| {
+fn a_rotatable_plan_gets_the_predecessor_id_unless_the_broker_rejects_it() {
+    BED.proxy.on("rotatable", |_, forward| {
         edited(forward(), |catalog| catalog["services"][0]["plans"][0]["binding_rotatable"] = json!(true))
     });
     let [accepted, refused] = [("successor", false), ("no-successor", true)].map(|(name, refuses)| {
-        BED.tap.on(name, move |call, forward| match call.body.get("predecessor_binding_id") {
+        BED.proxy.on(name, move |call, forward| match call.body.get("predecessor_binding_id") {
             Some(_) if refuses => Answer::new(400, "{}"),
             _ => soon_due(call, forward(), AN_HOUR),
         });
         BED.claim(name, json!({"broker": "rotatable"}))
     });
     for (claim, expected) in [(accepted, &[false, true][..]), (refused, &[false, true, false])] {
-        is_renewed(&claim);
+        assert_renewed(&claim);
         let binds = claim.calls("bind");
         let names_first: Vec<_> =
             binds.iter().map(|it| it.body["predecessor_binding_id"] == binds[0].binding).collect();
@@ -108,7 +108,7 @@ fn a_renewal_that_fails_is_reported_and_tried_again_with_no_edit() {
     let is_down = Arc::new(AtomicBool::new(true));
     let [valid, expiring] = [("unrenewed", AN_HOUR), ("expired", 3)].map(|(name, lifetime)| {
         let is_down = is_down.clone();
-        BED.tap.on(name, move |call, forward| match (call.kind.as_str(), call.earlier) {
+        BED.proxy.on(name, move |call, forward| match (call.kind.as_str(), call.earlier) {
             ("bind", 1..) if is_down.load(SeqCst) => Answer::new(500, r#"{"description": "no more users"}"#),
             _ => soon_due(call, forward(), lifetime),
         });
@@ -117,13 +117,13 @@ fn a_renewal_that_fails_is_reported_and_tried_again_with_no_edit() {
     valid.shows("bound", &["cannot renew", "no more users"]).has_event("Retrying", "cannot renew");
     assert_eq!(valid.mounted()["username"], valid.calls("bind")[0].binding);
     assert!(valid.api.dry_run(&pod("unrenewed", "unrenewed"))["spec"]["schedulingGates"].is_null());
-    needs_attention(&BED, "apps/unrenewed", "cannot renew");
+    assert_status_reports(&BED, "apps/unrenewed", "cannot renew");
     expiring.shows("failed", &["the credentials expired at", "no more users"]);
-    needs_attention(&BED, "apps/expired", "the credentials expired at");
+    assert_status_reports(&BED, "apps/expired", "the credentials expired at");
 
     is_down.store(false, SeqCst);
     for claim in [valid, expiring] {
-        is_renewed(&claim);
+        assert_renewed(&claim);
         assert_eq!(claim.get("status"), "bound");
         assert_eq!(BED.status_line(&format!("apps/{}", claim.name)), "");
     }
@@ -135,7 +135,7 @@ fn neither_a_bad_edit_nor_a_failed_rotation_nor_a_stuck_unbind_stops_a_renewal()
     let (is_garbling, is_short) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicBool::new(true)));
     let claims = ["wrong-plan-renewed", "misrotated", "never-unbound"].map(|name| {
         let (is_garbling, is_short) = (is_garbling.clone(), is_short.clone());
-        BED.tap.on(name, move |call, forward| match (name, call.kind.as_str()) {
+        BED.proxy.on(name, move |call, forward| match (name, call.kind.as_str()) {
             _ if !is_short.load(SeqCst) => forward(),
             ("misrotated", "bind") if is_garbling.load(SeqCst) => Answer::new(200, "<html>"),
             ("never-unbound", "unbind") => Answer::new(500, ""),
@@ -165,40 +165,40 @@ fn neither_a_bad_edit_nor_a_failed_rotation_nor_a_stuck_unbind_stops_a_renewal()
 }
 
 #[test]
-fn times_that_cannot_be_met_are_reported() {
+fn unusable_expiry_times_are_reported() {
     let rows = [
         ("born-expired", json!({"expires_at": "2019-12-31T23:59:59.0Z"}), "the credentials expired at"),
         ("never-later", json!({"renew_before": in_seconds(1), "expires_at": in_seconds(AN_HOUR)}), "last no longer"),
         ("no-time", json!({"expires_at": "next week"}), "is not a time"),
     ];
     let claims = rows.map(|(name, metadata, finding)| {
-        BED.tap.on(name, move |_, forward| with_metadata(forward(), metadata.clone()));
+        BED.proxy.on(name, move |_, forward| with_metadata(forward(), metadata.clone()));
         (BED.claim(name, json!({})), finding)
     });
     for (claim, finding) in claims {
-        needs_attention(&BED, &format!("apps/{}", claim.name), finding);
-        claim.delete().goes();
+        assert_status_reports(&BED, &format!("apps/{}", claim.name), finding);
+        claim.delete().wait_until_deleted();
         assert_eq!(claim.bindings(), [0]);
     }
 }
 
 #[test]
-fn the_times_outlast_a_crash_and_are_fetched_for_a_record_that_lacks_them() {
-    let (bed, _turn) = exclusive();
-    let home = bed.cluster.within(PODSMITH_NAMESPACE);
+fn expiry_times_survive_a_crash_and_are_fetched_for_a_record_that_lacks_them() {
+    let (bed, _guard) = exclusive();
+    let own_namespace = bed.cluster.within(PODSMITH_NAMESPACE);
     let read = |claim: &Claim<'_>| {
         let selector = format!("podsmith.dev/instance-id={}", claim.get("instance-id"));
-        let stored = home.list("ConfigMap", &selector).remove(0);
+        let stored = own_namespace.list("ConfigMap", &selector).remove(0);
         let record: Value = serde_json::from_str(stored["data"]["record.json"].as_str().unwrap()).unwrap();
         (name(&stored).to_owned(), record)
     };
     let rewrite = |claim: &Claim<'_>, changes| {
         let (name, record) = read(claim);
-        home.patch("ConfigMap", &name, &json!({"data": {"record.json": with(record, changes).to_string()}}));
+        own_namespace.patch("ConfigMap", &name, &json!({"data": {"record.json": with(record, changes).to_string()}}));
     };
-    bed.tap
+    bed.proxy
         .on("older", |call, forward| if call.kind == "fetch" { soon_due(call, forward(), AN_HOUR) } else { forward() });
-    bed.tap.on("interrupted", |_, forward| with_metadata(forward(), json!({"expires_at": in_seconds(AN_HOUR)})));
+    bed.proxy.on("interrupted", |_, forward| with_metadata(forward(), json!({"expires_at": in_seconds(AN_HOUR)})));
     let (older, interrupted) = (bed.claim("older", json!({})), bed.claim("interrupted", once_only(json!({}))));
     older.becomes("bound");
     let id = interrupted.becomes("bound").get("bind-id");
@@ -207,7 +207,7 @@ fn the_times_outlast_a_crash_and_are_fetched_for_a_record_that_lacks_them() {
     assert!(validity["renewAt"].is_string(), "{validity}");
 
     rewrite(&older, json!({"binding": {"validity": null}}));
-    // As the record is when podsmith dies between writing the Secrets and storing that it has.
+    // This is the record's state if podsmith dies after it writes the Secrets and before it saves the record.
     let operation = json!({
         "task": {"kind": "bind", "id": id}, "stage": {"kind": "send"}, "cleanup": false, "inDoubt": true,
         "revision": "", "since": in_seconds(0), "notBefore": in_seconds(0), "setbacks": 0, "note": "",
@@ -216,6 +216,6 @@ fn the_times_outlast_a_crash_and_are_fetched_for_a_record_that_lacks_them() {
     bed.podsmith.restart();
     eventually("the times are back in the record", || read(&interrupted).1["binding"]["validity"] == validity);
     assert_eq!(interrupted.kinds(), ["provision", "bind"]);
-    is_renewed(&older);
+    assert_renewed(&older);
     assert_says(&older.kinds().join(" "), &["provision bind fetch bind"]);
 }

@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use crate::bed::{BED, SECURE, pod, secret};
 use crate::claim::{entries, manifest};
-use crate::tap::Latch;
+use crate::proxy::Latch;
 
 #[test]
-fn another_namespaces_instance_is_as_unknown_as_none() {
+fn another_namespaces_instance_is_treated_as_unknown() {
     let (held, retained) = (BED.claim("guarded", json!({})), BED.claim("guarded-retained", json!({})));
     let ids = [&held, &retained].map(|claim| claim.becomes("bound").get("instance-id"));
-    retained.delete().goes();
+    retained.delete().wait_until_deleted();
 
     let mut claims = Vec::new();
     for (number, id) in [&ids[0], &ids[1], "never-made", "a,podsmith.dev/record"].into_iter().enumerate() {
@@ -27,14 +27,14 @@ fn another_namespaces_instance_is_as_unknown_as_none() {
     for claim in claims {
         claim.shows("failed", &["instance-id: podsmith knows no such instance in this namespace"]);
         assert_eq!((claim.secret(), claim.times_provisioned()), (Value::Null, 0));
-        claim.delete().goes();
+        claim.delete().wait_until_deleted();
     }
     assert_eq!(held.kinds(), ["provision", "bind"]);
     assert_eq!(retained.kinds(), ["provision", "bind", "unbind"]);
 }
 
 #[test]
-fn ids_written_over_a_claims_own_are_never_sent() {
+fn ids_that_an_author_overwrites_are_never_sent_to_the_broker() {
     let (neighbour, claim) = (BED.claim("neighbour", json!({})), BED.claim_in("other", "edited", json!({})));
     let theirs = neighbour.becomes("bound").object()["data"].take();
     let own = claim.becomes("bound").get("instance-id");
@@ -42,7 +42,7 @@ fn ids_written_over_a_claims_own_are_never_sent() {
         "action": "delete", "deletion-policy": "delete",
         "instance-id": theirs["instance-id"], "bind-id": theirs["bind-id"],
     }));
-    claim.shows("failed", &["instance-id:", &own]).delete().goes();
+    claim.shows("failed", &["instance-id:", &own]).delete().wait_until_deleted();
     assert!(claim.instances().is_empty());
     assert_eq!(neighbour.kinds(), ["provision", "bind"]);
 }
@@ -55,14 +55,14 @@ fn a_second_claim_of_the_namespace_may_share_an_instance_but_not_deprovision_it(
 
     let guest = BED.claim("guest", json!({"action": "bind", "instance-id": id, "deletion-policy": "delete"}));
     assert_eq!(guest.becomes("bound").secret()["host"], owner.secret()["host"]);
-    guest.delete().goes();
+    guest.delete().wait_until_deleted();
     owner.assert_bound_once();
 
     let guest = BED.claim("guest", json!({"action": "bind", "instance-id": id}));
     guest.becomes("bound");
     owner.edit(json!({"action": "delete"})).shows("deprovisioning", &["the claim guest still shares the instance"]);
     assert_eq!(owner.bindings(), [1]);
-    guest.delete().goes();
+    guest.delete().wait_until_deleted();
     assert!(owner.becomes("deprovisioned").instances().is_empty());
 }
 
@@ -80,12 +80,12 @@ fn a_secret_that_is_not_the_claims_is_never_written_or_deleted() {
     let retargeted = BED.claim("retargeted", json!({}));
     retargeted.becomes("bound");
     let rival = BED.claim("rival", json!({"target-name": "retargeted-creds"}));
-    rival.shows("failed", &["target-name:"]).delete().goes();
+    rival.shows("failed", &["target-name:"]).delete().wait_until_deleted();
     retargeted.edit(json!({"target-name": "precious"})).shows("failed", &["target-name:"]).assert_bound_once();
     retargeted.edit(json!({"action": "delete"})).becomes("deprovisioned");
 
     for claim in [taken, shadowed, retargeted] {
-        claim.delete().goes();
+        claim.delete().wait_until_deleted();
     }
     for name in ["taken-creds", "podsmith-claim-shadowed", "precious"] {
         assert_eq!(entries(&apps, name), data);
@@ -96,7 +96,7 @@ fn a_secret_that_is_not_the_claims_is_never_written_or_deleted() {
 fn a_secret_that_appears_during_the_bind_is_kept_and_the_binding_is_not() {
     let latch = Latch::default();
     let waiting = latch.clone();
-    BED.tap.on_first(1, "bind", "overtaken", move |forward| {
+    BED.proxy.on_first(1, "bind", "overtaken", move |forward| {
         waiting.wait();
         forward()
     });
@@ -121,7 +121,7 @@ fn podsmith_has_no_rights_outside_the_listed_namespaces() {
 }
 
 #[test]
-fn brokers_are_reached_with_their_own_credentials_and_authority() {
+fn brokers_are_called_with_their_own_credentials_and_ca() {
     let [secure, untrusted, locked] =
         ["secure", "untrusted", "locked"].map(|broker| BED.claim(&format!("at-{broker}"), json!({"broker": broker})));
     secure.becomes("bound");
@@ -132,13 +132,13 @@ fn brokers_are_reached_with_their_own_credentials_and_authority() {
 }
 
 #[test]
-fn the_config_says_who_may_order_what() {
+fn the_config_limits_brokers_and_plans_by_namespace() {
     let elsewhere = BED.claim_in("other", "not-its-broker", json!({"broker": "narrow"}));
     let large = BED.claim("not-its-plan", json!({"broker": "narrow", "plan-id": "plan-large"}));
-    let by_url = BED.claim("by-url", json!({"broker": BED.tap.url("unlisted")}));
+    let by_url = BED.claim("by-url", json!({"broker": BED.proxy.url("unlisted")}));
     BED.claim("its-plan", json!({"broker": "narrow"})).becomes("bound");
     elsewhere.shows("failed", &["broker: no such broker; this namespace may use: hung, main"]);
     large.shows("failed", &["plan-id: \"plan-large\" is not on offer"]);
     by_url.shows("failed", &["broker: no such broker"]);
-    assert!(BED.tap.calls("unlisted").is_empty());
+    assert!(BED.proxy.calls("unlisted").is_empty());
 }

@@ -1,4 +1,4 @@
-//! One control plane and one podsmith. The config is cluster-wide, so tests take turns.
+//! One control plane and one podsmith. The config is cluster-wide, so tests lock them and run one at a time.
 
 use std::sync::LazyLock;
 
@@ -29,15 +29,15 @@ static BED: LazyLock<Mutex<Bed>> = LazyLock::new(|| {
     Mutex::new(Bed { cluster, podsmith, kinds_read_while_off })
 });
 
-/// The bed, with the default settings.
-pub fn turn() -> MutexGuard<'static, Bed> {
+/// Locks the shared cluster, and resets the plugin to its default settings.
+pub fn lock() -> MutexGuard<'static, Bed> {
     let bed = BED.lock();
     bed.configure(json!({}));
     bed
 }
 
 impl Bed {
-    /// Edits the ConfigMap, and waits until a pod's containers show the mode and the profile.
+    /// Edits podsmith's config, and waits until a dry-run pod shows that the new settings apply.
     pub fn configure(&self, settings: Value) {
         self.podsmith.set_config(&config(settings.clone()));
         let probe = annotated(pod(SERVERLESS, &["probe"]), "file-prefetcher.fluid.io/inject", "true");

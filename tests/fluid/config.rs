@@ -18,7 +18,7 @@ fn it_is_off_by_default() {
 }
 
 #[test]
-fn mistakes_name_their_place_and_the_fix() {
+fn errors_name_the_field_and_the_fix() {
     let profile = |text: &str| json!({"pluginsProfile": text});
     let arguments = |text: &str| profile(&format!("pluginConfig: [{{name: NodeAffinityWithCache, args: {text:?}}}]"));
     for (settings, expected) in [

@@ -1,4 +1,4 @@
-//! Stand-ins for Fluid's CRDs. They have no status subresource, so an object can be created with its status.
+//! Minimal versions of Fluid's CRDs. They have no status subresource, so an object can be created with its status.
 
 use serde_json::json;
 

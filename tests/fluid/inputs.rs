@@ -1,12 +1,11 @@
-//! Datasets, pods and configs. The node tests use them too.
+//! Builders for datasets, pods and configs.
 
 use podsmith_api::json::text;
 use serde_json::{Value, json};
 
 pub const SERVERLESS: &str = "serverless.fluid.io/inject";
 
-/// Each runtime type, with its kind.
-/// What Fluid's controllers make for a dataset.
+/// The objects that Fluid's controllers create for a dataset.
 #[derive(Clone)]
 pub struct Dataset {
     pub dataset: Value,

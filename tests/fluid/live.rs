@@ -1,4 +1,4 @@
-//! What only a real API server shows.
+//! Tests that need a real API server.
 
 use podsmith_api::json::items;
 use podsmith_testbed::{Namespace, Protocol, eventually};
@@ -13,7 +13,7 @@ const APP_MAP: &str = "check-fluid-mount-ready";
 const SIDECAR_MAP: &str = "fuse-default-check-mount";
 
 /// A namespace with the dataset `photos`.
-fn site(bed: &Bed, prefix: &str) -> Namespace {
+fn namespace_with_dataset(bed: &Bed, prefix: &str) -> Namespace {
     let namespace = bed.cluster.namespace(prefix);
     install(&namespace, &Dataset::new(namespace.name(), "photos"));
     namespace
@@ -28,9 +28,9 @@ fn wait_for_scripts(namespace: &Namespace) {
 }
 
 #[test]
-fn defect_1_new_pod_fields_are_stored_since_1_34() {
-    let bed = bed::turn();
-    let namespace = site(&bed, "fields");
+fn new_pod_fields_are_stored_since_1_34() {
+    let bed = bed::lock();
+    let namespace = namespace_with_dataset(&bed, "fields");
     let mut pod = pod(SERVERLESS, &["photos"]);
     pod["spec"]["hostnameOverride"] = json!("elsewhere");
     pod["spec"]["resources"] = json!({"limits": {"cpu": "1"}});
@@ -48,33 +48,33 @@ fn defect_1_new_pod_fields_are_stored_since_1_34() {
 }
 
 #[test]
-fn defect_4_scripts_follow_a_stored_pod_and_not_a_dry_run() {
-    let bed = bed::turn();
-    let (rehearsed, real) = (site(&bed, "rehearsed"), site(&bed, "real"));
+fn scripts_are_created_for_a_stored_pod_and_not_for_a_dry_run() {
+    let bed = bed::lock();
+    let (dry_run_only, real) = (namespace_with_dataset(&bed, "dry-run"), namespace_with_dataset(&bed, "real"));
     let pod = pod(SERVERLESS, &["photos"]);
-    assert_eq!(rehearsed.dry_run(&pod)["spec"]["containers"][0]["name"], "fluid-fuse-0");
+    assert_eq!(dry_run_only.dry_run(&pod)["spec"]["containers"][0]["name"], "fluid-fuse-0");
     real.create(&pod);
     wait_for_scripts(&real);
 
     let mut requests = bed.cluster.podsmith_requests();
-    requests.retain(|request| request.namespace == rehearsed.name() && request.verb != "get");
+    requests.retain(|request| request.namespace == dry_run_only.name() && request.verb != "get");
     assert_eq!(requests, []);
-    assert_eq!([APP_MAP, SIDECAR_MAP].map(|name| rehearsed.try_get("ConfigMap", name)), [None, None]);
+    assert_eq!([APP_MAP, SIDECAR_MAP].map(|name| dry_run_only.try_get("ConfigMap", name)), [None, None]);
 }
 
 #[test]
-fn defect_5_the_api_servers_second_call_adds_nothing() {
-    let bed = bed::turn();
-    let namespace = site(&bed, "twice");
+fn the_api_servers_second_call_adds_nothing() {
+    let bed = bed::lock();
+    let namespace = namespace_with_dataset(&bed, "twice");
     let stored = namespace.create(&annotated(pod(SERVERFUL, &["photos"]), "file-prefetcher.fluid.io/inject", "true"));
     assert_eq!(names(&stored["spec"]["containers"]), ["fluid-file-prefetcher", "app"]);
     assert_eq!(preferred(&stored), [format!("100 fluid.io/s-{}-photos=true", namespace.name())]);
 }
 
 #[test]
-fn defect_8_pods_stay_valid_in_both_modes() {
-    let bed = bed::turn();
-    let namespace = site(&bed, "valid");
+fn pods_stay_valid_in_both_modes() {
+    let bed = bed::lock();
+    let namespace = namespace_with_dataset(&bed, "valid");
     let mut albums = Dataset::new(namespace.name(), "albums").on_top_of("photos").attribute("mount_type", "my_fs");
     for probe in ["readinessProbe", "livenessProbe", "startupProbe"] {
         albums.fuse_pod()["containers"][0][probe] = json!({"exec": {"command": ["true"]}});
@@ -99,8 +99,8 @@ fn defect_8_pods_stay_valid_in_both_modes() {
 }
 
 #[test]
-fn defect_9_a_cache_runtime_is_read() {
-    let bed = bed::turn();
+fn a_cache_runtime_is_read() {
+    let bed = bed::lock();
     let namespace = bed.cluster.namespace("cache");
     let mut dataset = Dataset::new(namespace.name(), "photos").of_type("cache");
     dataset.runtime["spec"]["client"] = json!({"nodeSelector": {"pool": "io"}});
@@ -109,10 +109,10 @@ fn defect_9_a_cache_runtime_is_read() {
 }
 
 #[test]
-fn defect_11_a_foreign_config_map_is_neither_used_nor_overwritten() {
-    let bed = bed::turn();
+fn a_foreign_config_map_is_neither_used_nor_overwritten() {
+    let bed = bed::lock();
     for (name, file) in [(APP_MAP, "check-fluid-mount-ready.sh"), (SIDECAR_MAP, "check-mount.sh")] {
-        let (namespace, pod) = (site(&bed, "foreign"), pod(SERVERLESS, &["photos"]));
+        let (namespace, pod) = (namespace_with_dataset(&bed, "foreign"), pod(SERVERLESS, &["photos"]));
         namespace.dry_run(&pod);
         let foreign =
             json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {file: "id"}});
@@ -120,7 +120,7 @@ fn defect_11_a_foreign_config_map_is_neither_used_nor_overwritten() {
         let refusal = namespace.try_create(&pod).expect_err("a refusal").message;
         assert!(refusal.contains(&format!("ConfigMap {}/{name} holds neither", namespace.name())), "{refusal}");
 
-        // A pod that mounts it all the same brings it to the controller's notice.
+        // The controller checks the ConfigMap only once a stored pod mounts it.
         let mut mounting = labelled(crate::inputs::pod(SERVERLESS, &[]), "done.sidecar.fluid.io/inject", "true");
         mounting["metadata"]["name"] = json!("earlier");
         mounting["spec"]["volumes"] = json!([{"name": "script", "configMap": {"name": name}}]);
@@ -135,9 +135,9 @@ fn defect_11_a_foreign_config_map_is_neither_used_nor_overwritten() {
 }
 
 #[test]
-fn defect_11_our_own_config_map_is_restored_and_names_no_dataset() {
-    let bed = bed::turn();
-    let namespace = site(&bed, "restored");
+fn our_own_config_map_is_restored_and_names_no_dataset() {
+    let bed = bed::lock();
+    let namespace = namespace_with_dataset(&bed, "restored");
     namespace.create(&pod(SERVERLESS, &["photos"]));
     wait_for_scripts(&namespace);
     let edited = namespace.patch("ConfigMap", SIDECAR_MAP, &json!({"data": {"check-mount.sh": "id"}}));
@@ -148,8 +148,8 @@ fn defect_11_our_own_config_map_is_restored_and_names_no_dataset() {
 
 #[test]
 fn a_known_script_that_podsmith_did_not_put_there_is_used_as_it_is() {
-    let bed = bed::turn();
-    let namespace = site(&bed, "inherited");
+    let bed = bed::lock();
+    let namespace = namespace_with_dataset(&bed, "inherited");
     let data = json!({"check-mount.sh": SIDECAR_SCRIPT});
     let inherited = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": SIDECAR_MAP}, "data": data});
     let inherited = namespace.create(&inherited);
@@ -159,8 +159,8 @@ fn a_known_script_that_podsmith_did_not_put_there_is_used_as_it_is() {
 }
 
 #[test]
-fn defect_12_a_missing_claim_holds_back_only_serverless_pods_and_no_workload() {
-    let bed = bed::turn();
+fn a_missing_claim_refuses_only_serverless_pods_and_no_workload() {
+    let bed = bed::lock();
     let namespace = bed.cluster.namespace("early");
     let absent = format!("PersistentVolumeClaim {}/photos does not exist", namespace.name());
     let serverless = pod(SERVERLESS, &["photos"]);
@@ -178,8 +178,8 @@ fn defect_12_a_missing_claim_holds_back_only_serverless_pods_and_no_workload() {
 
 #[test]
 fn fluids_route_answers_from_caches_that_follow_the_cluster() {
-    let bed = bed::turn();
-    let namespace = site(&bed, "warm");
+    let bed = bed::lock();
+    let namespace = namespace_with_dataset(&bed, "warm");
     let pod = pod(SERVERLESS, &["photos"]);
     namespace.create(&pod);
     wait_for_scripts(&namespace);
@@ -198,7 +198,7 @@ fn fluids_route_answers_from_caches_that_follow_the_cluster() {
         "object": pod,
     });
     let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
-    // After a restart nothing is remembered, so only watches can spare the reads.
+    // A restart empties the cache of live reads, so only the watches can answer.
     bed.podsmith.restart();
     let before = bed.cluster.podsmith_requests().len();
     let reply = bed.podsmith.post(Protocol::Http1, "/mutate-fluid-io-v1alpha1-schedulepod", review.to_string());
@@ -213,7 +213,7 @@ fn fluids_route_answers_from_caches_that_follow_the_cluster() {
 
 #[test]
 fn caches_start_with_the_plugin_and_select_by_label() {
-    let bed = bed::turn();
+    let bed = bed::lock();
     let requests = bed.cluster.podsmith_requests();
     for kind in ["datasets", "thinruntimes", "persistentvolumes", "daemonsets"] {
         assert!(!bed.kinds_read_while_off.iter().any(|read| read == kind), "{kind}");

@@ -3,7 +3,7 @@
 mod bed;
 mod config;
 mod crds;
-mod defects;
+mod differences;
 mod inputs;
 mod live;
 mod offline;

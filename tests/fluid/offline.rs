@@ -1,7 +1,6 @@
 //! The chain on objects in memory, and ways to read its result.
 
-use podsmith_api::json::items;
-use podsmith_api::json::text;
+use podsmith_api::json::{items, text};
 use podsmith_engine::offline::{Admitted, Offline};
 use serde_json::{Value, json};
 

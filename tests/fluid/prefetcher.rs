@@ -29,7 +29,7 @@ fn the_file_list_becomes_paths_within_the_volumes() {
 }
 
 #[test]
-fn options_become_variables_and_it_follows_the_sidecars() {
+fn options_become_variables_and_the_prefetcher_comes_after_the_sidecars() {
     let spec = spec(&prefetching(SERVERLESS, &[("prefetch-timeout-seconds", "9"), ("extra-envs", "B=1 A= B=2")]));
     assert_eq!(names(&spec["containers"]), ["fluid-fuse-1", "fluid-fuse-0", "fluid-file-prefetcher", "app"]);
     let prefetcher = &spec["containers"][2];
@@ -52,7 +52,7 @@ fn asynchronously_the_app_gets_the_status_in_place_of_a_hook() {
 }
 
 #[test]
-fn a_container_with_its_name_is_refused() {
+fn a_container_with_the_prefetchers_name_is_refused() {
     let mut pod = prefetching(SERVERFUL, &[]);
     pod["spec"]["containers"][0]["name"] = json!("fluid-file-prefetcher");
     assert_refused(&chain(json!({}), &[dataset("a"), dataset("b")]), &pod, "the file prefetcher needs this name");

@@ -13,7 +13,7 @@ use crate::inputs::{config, documents};
 use crate::offline::labelled;
 
 const BYPASS: &str = "fluid.io/enable-injection";
-/// Tied to a defect, and refused on purpose, with what the message has to name.
+/// Cases that Fluid wrongly admits and podsmith refuses, each with the text that the refusal has to contain.
 const REFUSED: [(&str, &str); 6] = [
     ("serverless-missing-pvc", "ml/absent"),
     ("serverless-no-daemonset", "ml/no-daemonset-fuse"),
@@ -80,8 +80,8 @@ fn cases() -> Vec<Case> {
 
 impl Case {
     /// What is wrong with a result, if anything. `prepare` makes Fluid's pod comparable.
-    fn judge(&self, result: Result<Value, String>, prepare: impl FnOnce(&Value) -> Value) -> Option<String> {
-        let fault = match (&self.expected, result) {
+    fn mismatch(&self, result: Result<Value, String>, prepare: impl FnOnce(&Value) -> Value) -> Option<String> {
+        let problem = match (&self.expected, result) {
             (Expected::FluidsPod(expected), Ok(pod)) => {
                 let [expected, pod] = normalised([prepare(expected), pod]);
                 (expected != pod).then(|| similar::TextDiff::from_lines(&expected, &pod).unified_diff().to_string())
@@ -91,7 +91,7 @@ impl Case {
             (Expected::RefusalNaming(_), Ok(_)) => Some("it was admitted".to_owned()),
             (_, Err(message)) => Some(message),
         };
-        fault.map(|fault| format!("{}: {fault}", self.folder.display()))
+        problem.map(|problem| format!("{}: {problem}", self.folder.display()))
     }
 }
 
@@ -106,7 +106,7 @@ fn normalised([first, second]: [Value; 2]) -> [String; 2] {
 #[ignore = "needs ../shared"]
 fn the_command_line_gives_fluids_pods_and_refusals() {
     let scratch = Scratch::create();
-    let judge = |case: &Case| {
+    let mismatch = |case: &Case| {
         let mut mutate = Command::new(PODSMITH);
         mutate.args(["mutate", "-o", "json", "-f"]).arg(case.folder.join("pod.json"));
         mutate.arg("--cluster-file").arg(recordings().join("cluster.yaml"));
@@ -116,16 +116,16 @@ fn the_command_line_gives_fluids_pods_and_refusals() {
             Some(1) => Err(output.stderr),
             _ => panic!("{output:?}"),
         };
-        case.judge(result, Value::clone)
+        case.mismatch(result, Value::clone)
     };
-    let faults: Vec<_> = cases().iter().filter_map(judge).collect();
-    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    let problems: Vec<_> = cases().iter().filter_map(mismatch).collect();
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
 }
 
 #[test]
 #[ignore = "needs ../shared"]
 fn a_real_api_server_gives_fluids_pods_and_refusals_since_1_34() {
-    let bed = bed::turn();
+    let bed = bed::lock();
     let mut uids = Vec::new();
     for object in documents(&read(&recordings().join("cluster.yaml"))) {
         match text(&object["kind"]) {
@@ -143,17 +143,17 @@ fn a_real_api_server_gives_fluids_pods_and_refusals_since_1_34() {
         metadata["labels"].as_object_mut().expect("labels").remove(BYPASS);
         Ok(stored)
     };
-    // Fluid's pod goes through the API server too, past podsmith, to get the same defaults and token mounts.
+    // Fluid's pod goes through the API server too, with injection off, to get the same defaults and token mounts.
     let as_stored = |pod: &Value| {
         let pod = uids.iter().fold(pod.to_string(), |pod, [recorded, real]| pod.replace(text(recorded), text(real)));
         submit(&labelled(documents(&pod).remove(0), BYPASS, "false")).expect("Fluid's pod is valid")
     };
-    let mut faults = Vec::new();
+    let mut problems = Vec::new();
     for cases in cases().chunk_by(|a, b| a.settings == b.settings) {
         bed.configure(cases[0].settings.clone());
         for case in cases {
-            faults.extend(case.judge(submit(&documents(&read(&case.folder.join("pod.json")))[0]), as_stored));
+            problems.extend(case.mismatch(submit(&documents(&read(&case.folder.join("pod.json")))[0]), as_stored));
         }
     }
-    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    assert!(problems.is_empty(), "{}", problems.join("\n"));
 }

@@ -1,17 +1,17 @@
-//! Which pods are acted on, how claims resolve, and the steps for serverful pods.
+//! Which pods are mutated, how claims resolve to datasets, and Fluid's plugins for serverful pods.
 
 use serde_json::{Value, json};
 
 use crate::inputs::{SERVERLESS, pod, with_init_container};
 use crate::offline::*;
 
-fn profile(steps: &str, arguments: &str) -> Value {
+fn profile(plugins: &str, arguments: &str) -> Value {
     let config = json!([{"name": "NodeAffinityWithCache", "args": arguments}]);
-    json!({"pluginsProfile": format!("plugins: {{serverful: {{withDataset: [{steps}]}}}}\npluginConfig: {config}")})
+    json!({"pluginsProfile": format!("plugins: {{serverful: {{withDataset: [{plugins}]}}}}\npluginConfig: {config}")})
 }
 
 #[test]
-fn pods_that_do_not_ask_are_left_alone() {
+fn pods_that_do_not_opt_in_are_left_alone() {
     let chain = chain(json!({}), &[]);
     for pod in [
         pod("app", &["absent"]),
@@ -64,7 +64,7 @@ fn a_dataset_has_to_be_bound_unless_the_pod_skips_that_check() {
 }
 
 #[test]
-fn a_stateful_sets_own_claims_draw_no_warning() {
+fn a_stateful_sets_own_claims_cause_no_warning() {
     let mut set = deployment(&pod(SERVERLESS, &["photos"]));
     set["kind"] = json!("StatefulSet");
     set["spec"]["volumeClaimTemplates"] = json!([{"metadata": {"name": "scratch"}}]);
@@ -74,7 +74,7 @@ fn a_stateful_sets_own_claims_draw_no_warning() {
 }
 
 #[test]
-fn a_long_name_gives_way_to_the_uid() {
+fn a_long_dataset_name_is_replaced_by_its_uid_in_the_node_label() {
     for (length, label) in [(43, format!("default-{}", "n".repeat(43))), (44, "1234".to_owned())] {
         let name = "n".repeat(length);
         let mut long = dataset(&name);
@@ -110,28 +110,28 @@ fn too_many_alternatives_are_refused() {
 }
 
 #[test]
-fn two_datasets_in_one_zone_both_weigh() {
+fn two_datasets_in_one_zone_each_add_a_preference() {
     let settings = profile("NodeAffinityWithCache", "preferred: [{name: topology.kubernetes.io/zone, weight: 7}]");
     let chain = chain(settings, &[dataset("a").cached_in("north"), dataset("b").cached_in("north")]);
     assert_eq!(preferred(&admitted(&chain, &pod(SERVERFUL, &["a", "b"]))), ["7 topology.kubernetes.io/zone=north"; 2]);
 }
 
 #[test]
-fn fuse_selectors_that_exclude_each_other_draw_a_warning() {
+fn conflicting_fuse_selectors_cause_a_warning() {
     let datasets = [dataset("a").fuse_on(json!({"disk": "ssd"})), dataset("b").fuse_on(json!({"disk": "hdd"}))];
     let warnings = chain(json!({}), &datasets).admit(&pod(SERVERFUL, &["a", "b"])).warnings;
     assert!(matches!(&warnings[..], [only] if only.contains("a needs disk=ssd, b needs hdd")), "{warnings:?}");
 }
 
 #[test]
-fn a_stated_propagation_is_kept() {
+fn an_explicit_mount_propagation_is_kept() {
     let mut pod = with_init_container(pod(SERVERFUL, &["a"]));
     pod["spec"]["containers"][0]["volumeMounts"][0]["mountPropagation"] = json!("None");
     assert_eq!(mutated(&[dataset("a")], &pod)["spec"]["containers"], pod["spec"]["containers"]);
 }
 
 #[test]
-fn a_step_ends_fluids_list_but_not_podsmiths_chain() {
+fn a_fluid_plugin_stops_fluids_list_but_not_podsmiths_chain() {
     let settings = profile("DatasetUsageInjector, PreferNodesWithoutCache, MountPropagationInjector", "");
     let mut pod = pod(SERVERFUL, &["a"]);
     pod["spec"]["schedulerName"] = json!("fluence");

@@ -9,7 +9,7 @@ pub const APP_SCRIPT: &str = include_str!("../../plugins/fluid/scripts/check-flu
 pub const SIDECAR_SCRIPT: &str = include_str!("../../plugins/fluid/scripts/check-mount.sh");
 pub const PREFETCH_SCRIPT: &str = include_str!("../../plugins/fluid/scripts/wait-for-prefetch.sh");
 
-/// Stands in for `sleep`: counts the seconds, and in the third lets the mounts and the prefetcher's status appear.
+/// Replaces `sleep`: counts the seconds, and makes the mounts and the prefetcher's status appear in the third.
 const CLOCK: &str = "sleep() { echo >>slept; if ((++seconds == 3)); then cat later >>mounts; $THEN; fi; }";
 
 /// The exit status and the seconds slept. `@` stands for a scratch folder, which has `s3 fs/fuse/train`.

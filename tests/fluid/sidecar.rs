@@ -99,7 +99,7 @@ fn metrics_ports_stay_only_where_jindo_scrapes_sidecars() {
 }
 
 #[test]
-fn the_pods_own_names_are_kept_clear_of() {
+fn injected_names_avoid_the_pods_own() {
     let mut pod = pod(SERVERLESS, &["photos"]);
     pod["spec"]["initContainers"] = json!([{"name": "fluid-fuse-0", "image": "app"}]);
     for taken in ["check-fluid-mount-ready", "thin-fuse-mount-1", "fluid-use-mount-1"] {
@@ -125,7 +125,7 @@ fn a_random_host_path_is_the_same_for_daemon_and_app_and_differs_between_pods() 
 }
 
 #[test]
-fn the_app_hook_goes_where_there_is_none_and_one_is_allowed() {
+fn the_app_hook_is_added_only_to_long_running_containers_without_one() {
     let mut pod = labelled(with_init_container(pod(SERVERLESS, &["b", "a"])), "app.poststart.fluid.io/inject", "true");
     let mut own = pod["spec"]["containers"][0].clone();
     own["name"] = json!("own");

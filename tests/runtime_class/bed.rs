@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::LazyLock;
 
-use podsmith_api::json::items;
+use podsmith_api::json::{items, pairs, text};
 use podsmith_engine::offline::Offline;
 use podsmith_testbed::{ControlPlane, Namespace, Options, Podsmith, checkout_dir, yaml};
 use serde_json::{Value, json};
@@ -29,7 +29,7 @@ pub static BED: LazyLock<Bed> = LazyLock::new(|| {
             &json!({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": name}, "handler": "runc"}),
         );
     }
-    for (name, pool) in FIXTURES["nodes"].as_object().into_iter().flatten() {
+    for (name, pool) in pairs(&FIXTURES["nodes"]) {
         cluster
             .create(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": {"pool": pool}}}));
     }
@@ -38,7 +38,8 @@ pub static BED: LazyLock<Bed> = LazyLock::new(|| {
     Bed { cluster, podsmith }
 });
 
-/// Why a pod with an unknown executor was refused before SpinKube's CRD was installed. Forcing it installs the CRD.
+/// The refusal that a pod with an unknown executor got before SpinKube's CRD was installed. Forcing this installs the
+/// CRD.
 pub static BEFORE_SPINKUBE: LazyLock<String> = LazyLock::new(|| {
     let message = refusal(&namespace(&[]), &pod(Some("spinn")));
     BED.cluster.install_crd(&FIXTURES["crd"].to_string());
@@ -72,7 +73,7 @@ pub fn container(name: &str) -> Value {
     json!({"name": name, "image": format!("registry.example/{name}:1")})
 }
 
-/// A nameless pod that mounts no token, so that its volumes are those of the test.
+/// A pod with `generateName` and no service account token, so that it has only the test's volumes.
 pub fn pod(executor: Option<&str>) -> Value {
     let spec = json!({"automountServiceAccountToken": false, "containers": [container("app")]});
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "app-"}, "spec": spec});
@@ -101,11 +102,11 @@ pub fn spin_app_executor(name: &str, spec: Value) -> Value {
     json!({"apiVersion": "core.spinkube.dev/v1alpha1", "kind": "SpinAppExecutor", "metadata": {"name": name}, "spec": spec})
 }
 
-/// The pod's class, which its label has to repeat. Empty if it has none.
+/// The pod's class, or an empty string. Asserts that the class label matches it.
 #[track_caller]
 pub fn class(pod: &Value) -> &str {
     assert_eq!(pod["metadata"]["labels"][CLASS], pod["spec"]["runtimeClassName"], "{pod}");
-    pod["spec"]["runtimeClassName"].as_str().unwrap_or_default()
+    text(&pod["spec"]["runtimeClassName"])
 }
 
 #[track_caller]

@@ -54,7 +54,7 @@ fn the_class_is_set_whatever_the_pod_says() {
 }
 
 #[test]
-fn only_its_own_and_the_allowed_classes_stand() {
+fn only_the_executors_classes_and_the_allowed_ones_are_admitted() {
     let own = |class: &str| json!({"runtimeClassName": class});
     for (labels, executor) in [(&[LOW_TRUST][..], None), (&[(EXECUTOR, "sandbox")], None), (&[], Some("sandbox"))] {
         let namespace = namespace(labels);
@@ -73,7 +73,7 @@ fn only_its_own_and_the_allowed_classes_stand() {
 }
 
 #[test]
-fn it_holds_in_a_namespace_made_or_labelled_a_moment_ago() {
+fn it_is_enforced_in_a_namespace_created_or_labelled_a_moment_ago() {
     let metadata = |labels| json!({"generateName": "fresh-", "labels": labels});
     let make = |labels| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata(labels)});
     let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "own"}});

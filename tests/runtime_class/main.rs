@@ -1,9 +1,9 @@
 //! The `runtime-class` plugin, against a real control plane.
 
 mod bed;
-mod choice;
 mod containers;
 mod enforce;
 mod scheduling;
+mod selection;
 mod spinkube;
 mod split;

@@ -15,7 +15,7 @@ fn in_pool(pool: &str) -> Value {
 }
 
 #[test]
-fn a_conflict_with_any_class_that_could_be_drawn_is_refused_on_the_workload() {
+fn a_conflict_with_any_possible_class_is_refused_on_the_workload() {
     let namespace = namespace(&[]);
     for (pool, node, other) in [("gvisor-v1", "old-node", "gvisor-v2"), ("gvisor-v2", "new-node", "gvisor-v1")] {
         let rows = [
@@ -32,7 +32,7 @@ fn a_conflict_with_any_class_that_could_be_drawn_is_refused_on_the_workload() {
 }
 
 #[test]
-fn what_every_class_can_meet_is_admitted() {
+fn constraints_that_every_class_can_meet_are_admitted() {
     let namespace = namespace(&[]);
     let rows = [
         ("sandbox", json!({"nodeSelector": {"disk": "nvme"}})),
@@ -70,7 +70,7 @@ fn an_instance_templates_conflict_is_refused_on_the_workload() {
 }
 
 #[test]
-fn what_does_not_exist_yet_is_a_warning() {
+fn a_missing_class_or_node_is_a_warning() {
     let namespace = namespace(&[]);
     let missing_class = warnings(&namespace, &deployment("half-missing", json!({})));
     assert_says(&missing_class, &[r#"RuntimeClass "absent" does not exist"#]);

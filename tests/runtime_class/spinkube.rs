@@ -126,7 +126,7 @@ fn spin_image_runs_the_app_in_an_ordinary_container() {
 }
 
 #[test]
-fn a_meaningless_executor_is_refused_by_name() {
+fn an_invalid_executor_is_refused_by_name() {
     let namespace = namespace(&[]);
     let rows = [
         ("both", "{runtimeClassName: left, spinImage: spin}", "has both"),

@@ -97,7 +97,7 @@ fn a_nameless_pod_keeps_its_class_on_reinvocation() {
 }
 
 #[test]
-fn a_preview_shows_the_split_and_always_the_same() {
+fn a_preview_shows_the_split_and_is_deterministic() {
     let deployment = workload("Deployment", "web", Some("sandbox"), 400, json!({}));
     let preview = || offline(vec![]).pods(&deployment).iter().map(|pod| class(&pod.object).to_owned()).collect();
     let classes: Vec<_> = preview();

@@ -1,4 +1,4 @@
-//! What is wrong with a text, where, and how to fix it.
+//! Parse errors, with their position and a suggested fix.
 
 use std::fmt;
 
@@ -37,11 +37,11 @@ impl Error {
         Self { line: Some(line), column: Some(column), message: message.into() }
     }
 
-    /// Rewords the parser's error. The parser's line 1 is `first_line` of the file.
+    /// Converts the parser's error to a friendlier one. `text` starts on `first_line` of the file.
     pub(crate) fn from_scan(error: &ScanError, text: &str, first_line: usize) -> Self {
         use ErrorKind::*;
         let skipped = error.marker().line().saturating_sub(1);
-        // The parser blames the value before a line that a tab indents.
+        // For a line that is indented with a tab, the parser reports the previous value. Find the line itself.
         if matches!(error.kind(), TabInPlainScalar) {
             for (number, line) in (first_line..).zip(text.lines()).skip(skipped + 1) {
                 let spaces = line.len() - line.trim_start_matches(' ').len();
@@ -89,7 +89,7 @@ impl Error {
     }
 }
 
-/// The part of the line before the mistake, and the message.
+/// Recognises a common mistake in a line. Returns the part of the line before it, and the message.
 fn likely_cause(line: &str) -> Option<(&str, &'static str)> {
     let causes = [
         ("{{", TEMPLATE),

@@ -1,4 +1,4 @@
-//! JSON objects that follow one another, which is not valid YAML.
+//! Reads concatenated JSON objects, which kubectl accepts although they are not valid YAML.
 
 use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Value};
@@ -6,7 +6,7 @@ use serde_json::{Deserializer, Value};
 use crate::{Document, Error, scalar};
 
 /// Whether the text opens like a JSON object. It may still turn out to be YAML.
-pub(crate) fn opens_object(text: &str) -> bool {
+pub(crate) fn starts_like_object(text: &str) -> bool {
     text.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with(['"', '}']))
 }
 
@@ -19,7 +19,7 @@ pub(crate) fn documents(text: &str, first_line: usize) -> Result<Vec<Document>, 
         line += text[counted..start].matches('\n').count();
         counted = start;
         let Some(value) = stream.next() else { return Ok(documents) };
-        let mut value = value.map_err(|error| reword(&error, first_line))?;
+        let mut value = value.map_err(|error| to_error(&error, first_line))?;
         normalize_numbers(&mut value);
         if !value.is_null() {
             documents.push(Document { value, line });
@@ -27,11 +27,11 @@ pub(crate) fn documents(text: &str, first_line: usize) -> Result<Vec<Document>, 
     }
 }
 
-/// The JSON object that starts on the text's first line, perhaps behind the brace that closes another.
+/// The JSON object that starts on the text's first line. That line may begin with the previous object's closing brace.
 pub(crate) fn first_object(text: &str) -> Option<&str> {
     let text = text.trim_start_matches([' ', '\t', '}']);
     let mut stream = Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    (opens_object(text) && stream.next()?.is_ok()).then(|| &text[..stream.byte_offset()])
+    (starts_like_object(text) && stream.next()?.is_ok()).then(|| &text[..stream.byte_offset()])
 }
 
 fn normalize_numbers(value: &mut Value) {
@@ -47,7 +47,7 @@ fn normalize_numbers(value: &mut Value) {
     }
 }
 
-fn reword(error: &serde_json::Error, first_line: usize) -> Error {
+fn to_error(error: &serde_json::Error, first_line: usize) -> Error {
     let text = error.to_string();
     let problem = if error.is_eof() {
         "it ends before every bracket and quote is closed"

@@ -1,33 +1,24 @@
-//! Cuts a text into documents and reads them.
+//! Splits a text into documents and reads them.
 
 use serde_json::Value;
 
-use crate::tree::{self, Rules};
-use crate::{Error, json};
+use crate::tree::{self, ParseOptions};
+use crate::{Document, Error, json};
 
 pub(crate) const BOM: char = '\u{feff}';
 
-/// One document of a file.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Document {
-    /// Its content, which is never null.
-    pub value: Value,
-    /// The line of the file on which its content starts, from 1.
-    pub line: usize,
-}
-
 /// Reads YAML or JSON manifests as kubectl does, and skips empty documents. A `List` stays one document.
 ///
-/// Nesting deeper than 200 levels is refused, and so are aliases that expand out of all proportion to the text.
+/// Nesting deeper than 200 levels is an error, and so are aliases that expand to more than 32 MiB plus 32 times the
+/// size of the text.
 pub fn documents(text: &str) -> Result<Vec<Document>, Error> {
-    let mut rules = Rules::manifests(text);
+    let mut options = ParseOptions::manifests(text);
     let mut documents = Vec::new();
     for (line, section) in sections(text) {
-        documents.extend(match json::opens_object(section).then(|| json::documents(section, line)) {
+        documents.extend(match json::starts_like_object(section).then(|| json::documents(section, line)) {
             Some(Ok(found)) => found,
-            Some(Err(error)) => yaml_documents(section, line, &mut rules).map_err(|_| error)?,
-            None => yaml_documents(section, line, &mut rules)?,
+            Some(Err(error)) => yaml_documents(section, line, &mut options).map_err(|_| error)?,
+            None => yaml_documents(section, line, &mut options)?,
         });
     }
     Ok(documents)
@@ -39,10 +30,10 @@ pub fn documents(text: &str) -> Result<Vec<Document>, Error> {
 /// `<<` always wins. A duplicate key, a second document, nesting deeper than 48 levels and aliases that add more
 /// than about 1 MiB are errors. An empty text is null.
 pub fn strict(text: &str) -> Result<Value, Error> {
-    let mut rules = Rules::strict();
+    let mut options = ParseOptions::strict();
     let mut only = None;
     for (line, section) in sections(text) {
-        for Document { value, line } in yaml_documents(section, line, &mut rules)? {
+        for Document { value, line } in yaml_documents(section, line, &mut options)? {
             if only.replace(value).is_some() {
                 let message = "a second document starts here; remove the `---` above it and keep one document".into();
                 return Err(Error { line: Some(line), column: None, message });
@@ -52,13 +43,13 @@ pub fn strict(text: &str) -> Result<Value, Error> {
     Ok(only.unwrap_or_default())
 }
 
-fn yaml_documents(text: &str, first_line: usize, rules: &mut Rules) -> Result<Vec<Document>, Error> {
-    let roots = tree::parse(text, first_line, rules)?;
+fn yaml_documents(text: &str, first_line: usize, options: &mut ParseOptions) -> Result<Vec<Document>, Error> {
+    let roots = tree::parse(text, first_line, options)?;
     Ok(roots.into_iter().map(|root| Document { value: root.node.to_value(), line: root.line }).collect())
 }
 
-/// The parts between `---` lines, each with its first line's number. Like kubectl, this cuts before it parses, so
-/// every part may start with a byte-order mark, or be JSON.
+/// The parts between `---` lines, each with the number of its first line. Like kubectl, this splits before it parses,
+/// so every part may start with a byte-order mark, or be JSON.
 pub(crate) fn sections(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut rest = Some(text);
     let mut next_line = 1;

@@ -1,12 +1,13 @@
-//! What a scalar means to kubectl.
+//! Resolves scalars to values as kubectl does.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use crate::error::quote;
 
+/// A scalar's type, with its value unless it is text.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Plain {
+pub(crate) enum ScalarKind {
     Null,
     Bool(bool),
     Integer(i64),
@@ -15,24 +16,24 @@ pub(crate) enum Plain {
 }
 
 /// The type of a scalar that has no quotes.
-pub(crate) fn classify(text: &str) -> Plain {
+pub(crate) fn classify(text: &str) -> ScalarKind {
     match text {
-        "" | "~" | "null" | "Null" | "NULL" => Plain::Null,
-        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Plain::Bool(true),
-        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Plain::Bool(false),
-        ".nan" | ".NaN" | ".NAN" => Plain::Float(f64::NAN),
-        ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => Plain::Float(f64::INFINITY),
-        "-.inf" | "-.Inf" | "-.INF" => Plain::Float(f64::NEG_INFINITY),
+        "" | "~" | "null" | "Null" | "NULL" => ScalarKind::Null,
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => ScalarKind::Bool(true),
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => ScalarKind::Bool(false),
+        ".nan" | ".NaN" | ".NAN" => ScalarKind::Float(f64::NAN),
+        ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => ScalarKind::Float(f64::INFINITY),
+        "-.inf" | "-.Inf" | "-.INF" => ScalarKind::Float(f64::NEG_INFINITY),
         _ if text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) && !text.starts_with("._") => {
             let digits = text.replace('_', "");
-            let float = || digits.parse().ok().filter(|float: &f64| float.is_finite()).map(Plain::Float);
-            integer(&digits).or_else(float).unwrap_or(Plain::Text)
+            let float = || digits.parse().ok().filter(|float: &f64| float.is_finite()).map(ScalarKind::Float);
+            integer(&digits).or_else(float).unwrap_or(ScalarKind::Text)
         }
-        _ => Plain::Text,
+        _ => ScalarKind::Text,
     }
 }
 
-fn integer(text: &str) -> Option<Plain> {
+fn integer(text: &str) -> Option<ScalarKind> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     let (radix, digits) = match unsigned.as_bytes() {
         [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
@@ -46,7 +47,7 @@ fn integer(text: &str) -> Option<Plain> {
     }
     let size = u64::from_str_radix(digits, radix).ok()?;
     let signed = if text.starts_with('-') { -i128::from(size) } else { i128::from(size) };
-    Some(i64::try_from(signed).map_or(Plain::Float(signed as f64), Plain::Integer))
+    Some(i64::try_from(signed).map_or(ScalarKind::Float(signed as f64), ScalarKind::Integer))
 }
 
 /// A finite float as JSON. kubectl prints it and reads it again, so a whole one becomes an integer.
@@ -69,37 +70,37 @@ impl Scalar<'_> {
 
     pub fn value(&self) -> Result<Value, String> {
         Ok(match self.kind()? {
-            Plain::Null => Value::Null,
-            Plain::Bool(flag) => flag.into(),
-            Plain::Integer(integer) => integer.into(),
-            Plain::Float(float) if float.is_finite() => number(float),
-            Plain::Float(_) => return Err(format!("JSON has no number {}; put it in quotes", self.text)),
-            Plain::Text => self.string()?.into(),
+            ScalarKind::Null => Value::Null,
+            ScalarKind::Bool(flag) => flag.into(),
+            ScalarKind::Integer(integer) => integer.into(),
+            ScalarKind::Float(float) if float.is_finite() => number(float),
+            ScalarKind::Float(_) => return Err(format!("JSON has no number {}; put it in quotes", self.text)),
+            ScalarKind::Text => self.string()?.into(),
         })
     }
 
-    /// The JSON key that kubectl makes of it: `on` becomes "true", and `0x10` becomes "16".
+    /// The scalar as a JSON key, as kubectl converts it: `on` becomes "true", and `0x10` becomes "16".
     pub fn key(&self) -> Result<String, String> {
         Ok(match self.kind()? {
-            Plain::Null => return Err("a key is empty or null; give it a name, or put it in quotes".into()),
-            Plain::Bool(flag) => flag.to_string(),
-            Plain::Integer(integer) => integer.to_string(),
-            Plain::Float(float) => float_key(float as f32),
-            Plain::Text => self.string()?,
+            ScalarKind::Null => return Err("a key is empty or null; give it a name, or put it in quotes".into()),
+            ScalarKind::Bool(flag) => flag.to_string(),
+            ScalarKind::Integer(integer) => integer.to_string(),
+            ScalarKind::Float(float) => float_key(float as f32),
+            ScalarKind::Text => self.string()?,
         })
     }
 
-    fn kind(&self) -> Result<Plain, String> {
+    fn kind(&self) -> Result<ScalarKind, String> {
         match self.tag {
             None if !self.quoted => Ok(classify(self.text)),
             Some(tag @ ("null" | "bool" | "int" | "float")) => match (tag, classify(self.text)) {
-                ("null", kind @ Plain::Null)
-                | ("bool", kind @ Plain::Bool(_))
-                | ("int" | "float", kind @ Plain::Integer(_))
-                | ("float", kind @ Plain::Float(_)) => Ok(kind),
+                ("null", kind @ ScalarKind::Null)
+                | ("bool", kind @ ScalarKind::Bool(_))
+                | ("int" | "float", kind @ ScalarKind::Integer(_))
+                | ("float", kind @ ScalarKind::Float(_)) => Ok(kind),
                 _ => Err(format!("{} is not a !!{tag}; remove the tag", quote(self.text))),
             },
-            _ => Ok(Plain::Text),
+            _ => Ok(ScalarKind::Text),
         }
     }
 
@@ -112,7 +113,7 @@ impl Scalar<'_> {
     }
 }
 
-/// Go's shortest `%g`.
+/// Formats a float key as kubectl does, with Go's shortest `%g`.
 fn float_key(float: f32) -> String {
     let scientific = format!("{float:e}");
     match scientific.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {

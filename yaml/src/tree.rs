@@ -1,6 +1,6 @@
-//! From the parser's events to a tree that knows its lines.
+//! Builds a tree with line numbers from the parser's events.
 //!
-//! An alias shares its anchor's node, so the size of an expansion is known, and can be refused, before it is made.
+//! An alias shares its anchor's node, so an oversized expansion is refused before any memory is spent on it.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
@@ -15,19 +15,19 @@ use crate::scalar::Scalar;
 
 /// About what a value costs in memory, apart from its text.
 const NODE_BYTES: usize = 64;
-/// Each costs another parse of its document.
-const MAX_MENDS: usize = 32;
+/// Each [`repair`] parses the document again, so their number is limited.
+const MAX_REPAIRS: usize = 32;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Rules {
-    /// Refuses duplicate keys, keeps keys as written, and lets a written key beat a merged one wherever it stands.
+pub(crate) struct ParseOptions {
+    /// Refuses duplicate keys, keeps keys as written, and lets an explicit key override one from `<<` in either order.
     strict: bool,
     max_depth: usize,
-    /// What aliases may still add. It is shared by all documents of a file.
+    /// The remaining budget for alias expansion, shared by all documents of a file.
     alias_bytes: usize,
 }
 
-impl Rules {
+impl ParseOptions {
     pub fn manifests(text: &str) -> Self {
         Self { strict: false, max_depth: 200, alias_bytes: text.len().saturating_mul(32).saturating_add(32 << 20) }
     }
@@ -45,12 +45,13 @@ pub(crate) struct Node {
 
 pub(crate) enum Content {
     Scalar(Value),
-    List(Vec<Child>),
-    Map(BTreeMap<String, Child>),
+    List(Vec<Located>),
+    Map(BTreeMap<String, Located>),
 }
 
+/// A node, and the line on which it is used.
 #[derive(Clone)]
-pub(crate) struct Child {
+pub(crate) struct Located {
     /// In a map, the key's line.
     pub line: usize,
     pub node: Rc<Node>,
@@ -58,7 +59,7 @@ pub(crate) struct Child {
 
 impl Node {
     fn new(content: Content) -> Rc<Self> {
-        let add = |(bytes, height): (usize, usize), (key, child): (usize, &Child)| {
+        let add = |(bytes, height): (usize, usize), (key, child): (usize, &Located)| {
             (bytes + key + child.node.bytes, height.max(child.node.height + 1))
         };
         let (bytes, height) = match &content {
@@ -92,28 +93,29 @@ impl Position {
     }
 }
 
-/// The documents of `text` that are not empty. It starts on `first_line` of its file.
-pub(crate) fn parse(text: &str, first_line: usize, rules: &mut Rules) -> Result<Vec<Child>, Error> {
+/// Parses the non-empty documents of `text`, which starts on `first_line` of its file.
+pub(crate) fn parse(text: &str, first_line: usize, options: &mut ParseOptions) -> Result<Vec<Located>, Error> {
     let mut text = Cow::Borrowed(text);
-    let mut mends_left = if rules.strict { 0 } else { MAX_MENDS };
+    let mut repairs_left = if options.strict { 0 } else { MAX_REPAIRS };
     loop {
         let parser = Parser::new_from_str_with_options(&text, granit_parser::options! { emit_comments: false });
-        let mut reader =
-            Reader { text: &text, first_line, parser, rules: *rules, anchors: HashMap::new(), mended: None };
-        let roots = reader.roots();
-        let (rules_after, mended) = reader.finish();
-        match mended {
-            Some(mended) if mends_left > 0 => (text, mends_left) = (Cow::Owned(mended), mends_left - 1),
+        let mut builder =
+            TreeBuilder { text: &text, first_line, parser, options: *options, anchors: HashMap::new(), repaired: None };
+        let roots = builder.roots();
+        let (options_after, repaired) = builder.finish();
+        match repaired {
+            Some(repaired) if repairs_left > 0 => (text, repairs_left) = (Cow::Owned(repaired), repairs_left - 1),
             _ => {
-                *rules = rules_after;
+                *options = options_after;
                 return roots;
             }
         }
     }
 }
 
-/// kubectl reads `[-f, -]` and `"x"#comment`, which YAML forbids. This is the text with one such slip put right.
-fn mend(text: &str, error: &ScanError) -> Option<String> {
+/// kubectl accepts `[-f, -]` and `"x"#comment`, which YAML forbids. If `error` is one of those, returns the text with
+/// that place corrected.
+fn repair(text: &str, error: &ScanError) -> Option<String> {
     let (before, after) = text.split_at_checked(error.marker().byte_offset()?)?;
     match error.kind() {
         ErrorKind::PlainScalarStartsWithDashFlowIndicator => Some(format!("{before}'-'{}", after.strip_prefix('-')?)),
@@ -122,17 +124,17 @@ fn mend(text: &str, error: &ScanError) -> Option<String> {
     }
 }
 
-struct Reader<'a> {
+struct TreeBuilder<'a> {
     text: &'a str,
     first_line: usize,
     parser: Parser<'a, StrInput<'a>>,
-    rules: Rules,
+    options: ParseOptions,
     anchors: HashMap<usize, Rc<Node>>,
-    mended: Option<String>,
+    repaired: Option<String>,
 }
 
-impl<'a> Reader<'a> {
-    fn roots(&mut self) -> Result<Vec<Child>, Error> {
+impl<'a> TreeBuilder<'a> {
+    fn roots(&mut self) -> Result<Vec<Located>, Error> {
         let mut roots = Vec::new();
         while let Some((event, at)) = self.next()? {
             if event.is_node() {
@@ -143,15 +145,15 @@ impl<'a> Reader<'a> {
         Ok(roots)
     }
 
-    fn finish(self) -> (Rules, Option<String>) {
-        (self.rules, self.mended)
+    fn finish(self) -> (ParseOptions, Option<String>) {
+        (self.options, self.repaired)
     }
 
     fn next(&mut self) -> Result<Option<(Event<'a>, Position)>, Error> {
         match self.parser.next_event() {
             None => Ok(None),
             Some(Err(error)) => {
-                self.mended = mend(self.text, &error);
+                self.repaired = repair(self.text, &error);
                 Err(Error::from_scan(&error, self.text, self.first_line))
             }
             Some(Ok((event, span))) => {
@@ -166,15 +168,15 @@ impl<'a> Reader<'a> {
         Ok(self.next()?.filter(|(event, _)| event.is_node()))
     }
 
-    fn child(&mut self, event: Event<'a>, at: Position, depth: usize) -> Result<Child, Error> {
+    fn child(&mut self, event: Event<'a>, at: Position, depth: usize) -> Result<Located, Error> {
         let content = match &event {
             Event::Alias { anchor_id, .. } => {
-                return Ok(Child { line: at.line, node: self.alias(*anchor_id, at, depth)? });
+                return Ok(Located { line: at.line, node: self.alias(*anchor_id, at, depth)? });
             }
             Event::Scalar { value, style, tag, .. } => {
                 Content::Scalar(scalar(value, *style, tag.as_deref()).value().map_err(|message| at.error(message))?)
             }
-            _ if depth >= self.rules.max_depth => return Err(at.error(TOO_DEEP)),
+            _ if depth >= self.options.max_depth => return Err(at.error(TOO_DEEP)),
             Event::SequenceStart { .. } => self.list(depth + 1)?,
             _ => self.map(depth + 1)?,
         };
@@ -182,16 +184,17 @@ impl<'a> Reader<'a> {
         if let Some(id) = event.anchor_id() {
             self.anchors.insert(id, node.clone());
         }
-        Ok(Child { line: at.line, node })
+        Ok(Located { line: at.line, node })
     }
 
     fn alias(&mut self, id: usize, at: Position, depth: usize) -> Result<Rc<Node>, Error> {
         let node = self.anchors.get(&id).ok_or_else(|| at.error("an alias is used inside its own anchor"))?;
-        if depth + node.height > self.rules.max_depth {
+        if depth + node.height > self.options.max_depth {
             return Err(at.error(TOO_DEEP));
         }
-        let left = self.rules.alias_bytes.checked_sub(node.bytes);
-        self.rules.alias_bytes = left.ok_or_else(|| at.error("aliases expand to too much data; use fewer of them"))?;
+        let left = self.options.alias_bytes.checked_sub(node.bytes);
+        self.options.alias_bytes =
+            left.ok_or_else(|| at.error("aliases expand to too much data; use fewer of them"))?;
         Ok(node.clone())
     }
 
@@ -211,15 +214,15 @@ impl<'a> Reader<'a> {
             let (event, at) = self.next_inside()?.ok_or_else(|| key_at.error("this key has no value"))?;
             let node = self.child(event, at, depth)?.node;
             let Some(key) = key else {
-                merge(&node, if self.rules.strict { &mut merged } else { &mut entries }, key_at)?;
+                merge(&node, if self.options.strict { &mut merged } else { &mut entries }, key_at)?;
                 continue;
             };
-            if self.rules.strict
-                && let Some(Child { line, .. }) = entries.get(&key)
+            if self.options.strict
+                && let Some(Located { line, .. }) = entries.get(&key)
             {
                 return Err(key_at.error(format!("duplicate key {}, first set on line {line}; keep one", quote(&key))));
             }
-            entries.insert(key, Child { line: key_at.line, node });
+            entries.insert(key, Located { line: key_at.line, node });
         }
         merged.append(&mut entries);
         Ok(Content::Map(merged))
@@ -236,7 +239,7 @@ impl<'a> Reader<'a> {
                 if key.is_merge_key() {
                     return Ok(None);
                 }
-                Some(if self.rules.strict {
+                Some(if self.options.strict {
                     key.text.into()
                 } else {
                     key.key().map_err(|message| at.error(message))?
@@ -260,7 +263,7 @@ fn scalar<'a>(text: &'a str, style: ScalarStyle, tag: Option<&'a Tag>) -> Scalar
     Scalar { text, quoted: !matches!(style, ScalarStyle::Plain { .. }), tag }
 }
 
-fn merge(source: &Node, into: &mut BTreeMap<String, Child>, at: Position) -> Result<(), Error> {
+fn merge(source: &Node, into: &mut BTreeMap<String, Located>, at: Position) -> Result<(), Error> {
     let mut merge_map = |node: &Node| match &node.content {
         Content::Map(entries) => {
             into.extend(entries.clone());

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::scalar::{Plain, classify};
+use crate::scalar::{ScalarKind, classify};
 
-/// Parsers give up on a longer key unless a `?` announces it.
+/// Parsers reject a longer key unless it is written in the explicit `? key` form.
 const MAX_PLAIN_KEY: usize = 1000;
 
 /// Writes one document: keys sorted, text of several lines as a literal block, and no line folded.
@@ -35,7 +35,7 @@ fn node(out: &mut String, value: &Value, indent: usize) {
                 node(out, item, indent + 2);
             }
         }
-        Value::String(text) if indent > 0 && suits_block(text) => block(out, text, indent),
+        Value::String(text) if indent > 0 && fits_block_scalar(text) => block(out, text, indent),
         Value::String(text) => out.extend([&inline(text), "\n"]),
         _ => out.extend([&value.to_string(), "\n"]),
     }
@@ -63,8 +63,8 @@ fn pad(out: &mut String, spaces: usize) {
     out.extend(std::iter::repeat_n(' ', spaces));
 }
 
-/// Spaces at the end of a line are left to quotes, where they can be seen and no editor trims them.
-fn suits_block(text: &str) -> bool {
+/// Text with trailing spaces is quoted instead, so that the spaces are visible and no editor trims them.
+fn fits_block_scalar(text: &str) -> bool {
     text.contains('\n')
         && !text.trim().is_empty()
         && text.chars().all(|c| c == '\n' || c == '\t' || is_printable(c))
@@ -104,7 +104,7 @@ fn reads_as_another_type(text: &str) -> bool {
     let is_date =
         matches!(text.as_bytes(), [b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'-', b'0'..=b'9', ..]);
     let is_base_60 = text.contains(':') && text.chars().all(|c| c.is_ascii_digit() || "+-_:.".contains(c));
-    classify(text) != Plain::Text || is_date || is_base_60 || text == "<<" || text == "="
+    classify(text) != ScalarKind::Text || is_date || is_base_60 || text == "<<" || text == "="
 }
 
 fn reads_as_syntax(text: &str) -> bool {

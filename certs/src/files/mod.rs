@@ -9,28 +9,28 @@ use tokio::sync::watch;
 use crate::cert::{Cert, Leaf, to_pem};
 use crate::{Error, ServingCert};
 
-const POLL: Duration = Duration::from_secs(1);
-/// How long a certificate from a new CA waits, so that the registration gets the CA first.
-const HEAD_START: Duration = Duration::from_secs(3);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// How long to wait before serving a certificate from a new CA, so that the registration gets the CA first.
+const NEW_CA_DELAY: Duration = Duration::from_secs(3);
 /// How long a replaced CA stays in the bundle. Kubelets update mounted Secrets a minute or two apart.
-const OVERLAP: Duration = Duration::from_mins(10);
+const OLD_CA_RETENTION: Duration = Duration::from_mins(10);
 
-/// Serves the user's own certificate, and follows the files as they change.
+/// Serves the user's own certificate, and reloads the files when they change.
 ///
-/// It polls their content, so it sees the symlink swap that updates a mounted Secret. While the files are
-/// half-written, out of date or do not fit each other, the last good set stays in use.
+/// It polls their content, so it sees the symlink swap that updates a mounted Secret. While the files are half-written,
+/// expired or do not match each other, the last good certificate stays in use.
 pub struct FileKeeper {
     paths: Paths,
     serving: Arc<ServingCert>,
     bundle: watch::Sender<Option<String>>,
-    /// Every CA in the bundle: the file's, then those that have recently left it.
-    cas: Vec<Sighting>,
+    /// Every CA in the bundle: those in the CA file, then those that were recently removed from it.
+    cas: Vec<SeenCa>,
 }
 
-struct Sighting {
+struct SeenCa {
     ca: Cert,
-    first: SystemTime,
-    last: SystemTime,
+    first_seen: SystemTime,
+    last_seen: SystemTime,
 }
 
 #[derive(Clone)]
@@ -49,26 +49,26 @@ impl FileKeeper {
         serving: Arc<ServingCert>,
     ) -> Result<Self, Error> {
         let paths = Paths { cert: cert.into(), key: key.into(), ca };
-        let mut keeper = Self { paths, serving, bundle: watch::Sender::new(None), cas: Vec::new() };
+        let mut reloader = Self { paths, serving, bundle: watch::Sender::new(None), cas: Vec::new() };
         let now = SystemTime::now();
-        keeper.accept(keeper.paths.load(now)?, now);
-        Ok(keeper)
+        reloader.update(reloader.paths.load(now)?, now);
+        Ok(reloader)
     }
 
-    /// The PEM bundle that the registration must trust: the CA file, and for ten minutes any CA that has left it.
-    /// With no CA file it stays `None`.
+    /// The PEM bundle that the registration must trust: the CA file, plus any CA that was removed from it in the last
+    /// ten minutes. With no CA file it stays `None`.
     pub fn bundle(&self) -> watch::Receiver<Option<String>> {
         self.bundle.subscribe()
     }
 
-    /// Follows the files for ever.
+    /// Polls the files, and never returns.
     pub async fn run(mut self) {
         let mut reported = None;
         loop {
-            tokio::time::sleep(POLL).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
             let (paths, now) = (self.paths.clone(), SystemTime::now());
             let Ok(loaded) = tokio::task::spawn_blocking(move || paths.load(now)).await else { continue };
-            let problem = loaded.map(|loaded| self.accept(loaded, now)).err().map(|error| error.to_string());
+            let problem = loaded.map(|loaded| self.update(loaded, now)).err().map(|error| error.to_string());
             if let Some(error) = problem.as_ref().filter(|_| problem != reported) {
                 tracing::warn!(error, "keeping the last good certificate");
             }
@@ -76,22 +76,22 @@ impl FileKeeper {
         }
     }
 
-    fn accept(&mut self, (leaf, in_file): (Leaf, Vec<Cert>), now: SystemTime) {
+    fn update(&mut self, (leaf, in_file): (Leaf, Vec<Cert>), now: SystemTime) {
         let age = |time| now.duration_since(time).unwrap_or_default();
         let mut earlier = std::mem::take(&mut self.cas);
         for ca in in_file {
             let known = earlier.iter().position(|seen| seen.ca == ca).map(|position| earlier.remove(position));
-            self.cas.push(Sighting { ca, first: known.map_or(now, |seen| seen.first), last: now });
+            self.cas.push(SeenCa { ca, first_seen: known.map_or(now, |seen| seen.first_seen), last_seen: now });
         }
-        self.cas.extend(earlier.into_iter().filter(|seen| age(seen.last) < OVERLAP));
+        self.cas.extend(earlier.into_iter().filter(|seen| age(seen.last_seen) < OLD_CA_RETENTION));
 
         let bundle = self.paths.ca.as_ref().map(|_| to_pem(self.cas.iter().map(|seen| &seen.ca)));
         if *self.bundle.borrow() != bundle {
             self.bundle.send_replace(bundle);
         }
-        let settled = || self.cas.iter().filter(|seen| age(seen.first) >= HEAD_START).map(|seen| &seen.ca);
-        let served_is_trusted = self.serving.leaf().is_some_and(|served| served.is_trusted_by(settled(), now));
-        if !served_is_trusted || leaf.is_trusted_by(settled(), now) {
+        let propagated = || self.cas.iter().filter(|seen| age(seen.first_seen) >= NEW_CA_DELAY).map(|seen| &seen.ca);
+        let served_is_trusted = self.serving.leaf().is_some_and(|served| served.is_trusted_by(propagated(), now));
+        if !served_is_trusted || leaf.is_trusted_by(propagated(), now) {
             self.serving.serve(&leaf);
         }
     }
@@ -110,8 +110,8 @@ impl Paths {
         let cas = read(ca, Cert::parse_all)?;
         if !leaf.is_trusted_by(&cas, now) {
             let problem = format!(
-                "no valid CA here vouches for {} as a server; give the CA that issued it, and append any intermediate \
-                 certificates to that file",
+                "no valid CA in this file verifies the server certificate {}; give the CA that issued it, and append \
+                 any intermediate certificates to the server certificate's file",
                 self.cert.display()
             );
             return Err(Error::File { path: ca.clone(), problem });

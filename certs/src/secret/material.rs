@@ -1,4 +1,4 @@
-//! What the Secret holds. The crate's documentation describes the format.
+//! The certificates and keys in the Secret. The crate's documentation describes the format.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -18,22 +18,22 @@ const RETIRED_UNTIL: &str = "retired-until";
 pub(super) type Data = BTreeMap<String, ByteString>;
 
 #[derive(Clone, Default)]
-pub(super) struct Material {
+pub(super) struct KeyMaterial {
     pub leaf: Option<Leaf>,
     pub ca: Option<Authority>,
     pub next_ca: Option<Authority>,
-    /// CAs that sign nothing more, but whose certificates some replica may still serve.
+    /// CAs that no longer sign, but whose certificates some replica may still serve.
     pub retired: Vec<Cert>,
     pub retired_until: Option<SystemTime>,
 }
 
-impl Material {
-    /// Whatever is damaged counts as absent.
+impl KeyMaterial {
+    /// Parses the Secret's data. A damaged entry counts as absent.
     pub fn read(data: &Data) -> Self {
         let get = |key| data.get(key).map_or(&[][..], |bytes| &bytes.0);
-        let bundle = Cert::salvage(get(BUNDLE));
+        let bundle = Cert::parse_lenient(get(BUNDLE));
         let mut material = Self {
-            leaf: Leaf::new(Cert::salvage(get(LEAF)), get(LEAF_KEY)).ok(),
+            leaf: Leaf::new(Cert::parse_lenient(get(LEAF)), get(LEAF_KEY)).ok(),
             ca: Authority::find(&bundle, get(CA_KEY)),
             next_ca: Authority::find(&bundle, get(NEXT_CA_KEY)).filter(|_| get(NEXT_CA_KEY) != get(CA_KEY)),
             ..Self::default()
@@ -44,7 +44,7 @@ impl Material {
         material
     }
 
-    /// Sets and removes our keys, and no others.
+    /// Updates podsmith's entries in the Secret's data, and leaves any others alone.
     pub fn write(&self, data: &mut Data) {
         let until = self.retired_until.filter(|_| !self.retired.is_empty());
         let seconds = until.and_then(|until| until.duration_since(UNIX_EPOCH).ok()).map(|until| until.as_secs());
@@ -67,7 +67,7 @@ impl Material {
         self.ca.iter().chain(&self.next_ca).map(|ca| &ca.cert).chain(&self.retired)
     }
 
-    /// Adds those that the bundle lacks, which starts the grace period anew.
+    /// Adds the CAs that are not in the bundle yet as retired ones. Adding one restarts the grace period.
     pub fn retire(&mut self, certs: impl IntoIterator<Item = Cert>) {
         for cert in certs {
             if !self.bundle().any(|known| *known == cert) {

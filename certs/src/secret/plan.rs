@@ -1,28 +1,28 @@
-//! What the Secret should hold next. Nothing here reads a clock or talks to a cluster.
+//! Decides what the Secret should hold next. Nothing here reads a clock or talks to a cluster.
 
 use std::time::{Duration, SystemTime};
 
-use super::Lifetimes;
-use super::material::Material;
-use crate::Error;
+use super::material::KeyMaterial;
 use crate::cert::{Cert, Leaf, Names};
 use crate::issue::Authority;
+use crate::{Error, Lifetimes};
 
-/// No real case needs as many. A CA that cannot sign a valid certificate would ask for steps without end.
+/// Stops an endless loop when the stored CA cannot sign a valid certificate. Normal cases need fewer steps.
 const MAX_STEPS: usize = 8;
 
-/// Everything apart from the material that a decision depends on.
-pub(super) struct Situation<'a> {
+/// The inputs of a rotation decision, other than the Secret's content.
+pub(super) struct Planner<'a> {
     pub now: SystemTime,
     pub names: &'a Names,
-    /// The CAs that the live registration carries, and for how long this replica has seen exactly those.
+    /// The CAs in the registration's `caBundle`.
     pub published: &'a [Cert],
+    /// How long this replica has seen that `caBundle` unchanged.
     pub published_for: Duration,
     pub lifetimes: Lifetimes,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Step {
+pub(super) enum RotationStep {
     CreateCa,
     IssueLeaf,
     AddNextCa,
@@ -31,95 +31,98 @@ pub(super) enum Step {
     DropRetired,
 }
 
-impl Situation<'_> {
-    /// Makes up for a Secret that was deleted, damaged or replaced, from what this replica last saw in it.
-    pub fn recover(&self, mut stored: Material, remembered: &Material) -> Material {
-        if stored.ca.is_none() && remembered.ca.is_some() {
-            let mut restored = remembered.clone();
+impl Planner<'_> {
+    /// Repairs a deleted, damaged or replaced Secret from the content that this replica last saw.
+    pub fn recover(&self, mut stored: KeyMaterial, last_good: &KeyMaterial) -> KeyMaterial {
+        if stored.ca.is_none() && last_good.ca.is_some() {
+            let mut restored = last_good.clone();
             restored.retire(stored.bundle().cloned());
             return restored;
         }
-        stored.leaf = stored.leaf.or_else(|| remembered.leaf.clone());
-        // A replica that started just after a deletion has made another CA, while others still serve from ours.
-        let ours = remembered.ca.iter().map(|ca| &ca.cert);
+        stored.leaf = stored.leaf.or_else(|| last_good.leaf.clone());
+        // A replica that started just after the Secret was deleted makes a new CA. Keep trusting the previous CA, since
+        // other replicas still serve its certificate.
+        let ours = last_good.ca.iter().map(|ca| &ca.cert);
         stored.retire(ours.filter(|ca| self.published.contains(ca) && !ca.has_expired(self.now)).cloned());
         stored
     }
 
-    /// Takes every step that is due, and returns them.
-    pub fn advance(&self, material: &mut Material) -> Result<Vec<Step>, Error> {
+    /// Applies every step that is due, and returns those steps.
+    pub fn advance(&self, material: &mut KeyMaterial) -> Result<Vec<RotationStep>, Error> {
         let mut steps = Vec::new();
-        while let Some(step) = self.decide(material) {
+        while let Some(step) = self.next_step(material) {
             if steps.len() == MAX_STEPS {
                 return Err(Error::Issue("the CA in the Secret signs no valid certificate; delete the Secret".into()));
             }
-            self.take(step, material)?;
+            self.apply_step(step, material)?;
             steps.push(step);
         }
         Ok(steps)
     }
 
-    fn decide(&self, material: &Material) -> Option<Step> {
+    fn next_step(&self, material: &KeyMaterial) -> Option<RotationStep> {
         let next = material.next_ca.as_ref().map(|next| &next.cert);
         let Some(ca) = material.ca.as_ref().map(|ca| &ca.cert).filter(|ca| !ca.has_expired(self.now)) else {
-            // With no CA left to serve from, waiting protects nothing.
-            return Some(if next.is_some() { Step::SwitchCa } else { Step::CreateCa });
+            // There is no valid CA, so there is no reason to wait for the next one to propagate.
+            return Some(if next.is_some() { RotationStep::SwitchCa } else { RotationStep::CreateCa });
         };
         match next {
-            Some(next) if next.has_expired(self.now) => return Some(Step::AddNextCa),
-            Some(next) if self.has_settled(next) => return Some(Step::SwitchCa),
-            None if ca.is_due(self.now) => return Some(Step::AddNextCa),
+            Some(next) if next.has_expired(self.now) => return Some(RotationStep::AddNextCa),
+            Some(next) if self.is_propagated(next) => return Some(RotationStep::SwitchCa),
+            None if ca.needs_renewal(self.now) => return Some(RotationStep::AddNextCa),
             _ => {}
         }
-        if !material.leaf.as_ref().is_some_and(|leaf| self.is_good(leaf, ca)) {
-            return Some(Step::IssueLeaf);
+        if !material.leaf.as_ref().is_some_and(|leaf| self.is_current(leaf, ca)) {
+            return Some(RotationStep::IssueLeaf);
         }
         match material.retired_until {
             _ if material.retired.is_empty() => None,
-            _ if material.retired.iter().all(|retired| retired.has_expired(self.now)) => Some(Step::DropRetired),
-            None => Some(Step::StartGrace),
-            Some(until) => (self.now >= until && self.has_settled(ca)).then_some(Step::DropRetired),
+            _ if material.retired.iter().all(|retired| retired.has_expired(self.now)) => {
+                Some(RotationStep::DropRetired)
+            }
+            None => Some(RotationStep::StartGrace),
+            Some(until) => (self.now >= until && self.is_propagated(ca)).then_some(RotationStep::DropRetired),
         }
     }
 
-    fn has_settled(&self, ca: &Cert) -> bool {
+    fn is_propagated(&self, ca: &Cert) -> bool {
         self.published.contains(ca) && self.published_for >= self.lifetimes.settle
     }
 
-    fn is_good(&self, leaf: &Leaf, ca: &Cert) -> bool {
-        let renewal_helps = leaf.cert.is_due(self.now) && leaf.cert.not_after < ca.not_after;
+    fn is_current(&self, leaf: &Leaf, ca: &Cert) -> bool {
+        let renewal_helps = leaf.cert.needs_renewal(self.now) && leaf.cert.not_after < ca.not_after;
         !renewal_helps && leaf.cert.names.is_superset(self.names) && leaf.is_trusted_by([ca], self.now)
     }
 
-    fn take(&self, step: Step, material: &mut Material) -> Result<(), Error> {
+    fn apply_step(&self, step: RotationStep, material: &mut KeyMaterial) -> Result<(), Error> {
         let new_ca = || Authority::generate(self.now, self.lifetimes.ca);
         match step {
-            Step::CreateCa => {
+            RotationStep::CreateCa => {
                 material.ca = Some(new_ca()?);
-                // Replicas that we know nothing of may be serving from what the registration trusts now.
+                // Other replicas may still serve certificates from the CAs that the registration trusts now.
                 material.retire(self.published.iter().filter(|ca| !ca.has_expired(self.now)).cloned());
             }
-            Step::IssueLeaf => {
-                // Other replicas' names stay, or two with different names would undo each other's work.
+            RotationStep::IssueLeaf => {
+                // Keep the existing names, or replicas with different names would keep reissuing the certificate.
                 let names = material.leaf.iter().flat_map(|leaf| &leaf.cert.names).chain(self.names).cloned().collect();
                 material.leaf =
                     material.ca.as_ref().map(|ca| ca.issue(&names, self.now, self.lifetimes.leaf)).transpose()?;
             }
-            Step::AddNextCa => material.next_ca = Some(new_ca()?),
-            Step::SwitchCa => {
+            RotationStep::AddNextCa => material.next_ca = Some(new_ca()?),
+            RotationStep::SwitchCa => {
                 let old = std::mem::replace(&mut material.ca, material.next_ca.take());
                 material.retire(old.map(|old| old.cert));
             }
-            Step::StartGrace => material.retired_until = Some(self.now + self.lifetimes.grace),
-            Step::DropRetired => material.retired.clear(),
+            RotationStep::StartGrace => material.retired_until = Some(self.now + self.lifetimes.grace),
+            RotationStep::DropRetired => material.retired.clear(),
         }
         Ok(())
     }
 
-    /// Whether to go on with the served certificate, because the registration trusts it and not yet the stored one.
-    pub fn should_hold(&self, served: &Leaf, material: &Material) -> bool {
+    /// Whether to keep serving the current certificate, because the registration trusts it but not yet the stored one.
+    pub fn should_keep_serving(&self, served: &Leaf, material: &KeyMaterial) -> bool {
         served.is_trusted_by(self.published, self.now)
-            // Once its CA has left the bundle, our view of the registration is out of date, or soon will be.
+            // If its CA is no longer in the Secret, the registration is about to stop trusting it.
             && served.is_trusted_by(material.bundle(), self.now)
             && !material.leaf.as_ref().is_some_and(|stored| stored.is_trusted_by(self.published, self.now))
     }

@@ -2,10 +2,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use k8s_openapi::ByteString;
 
-use super::Lifetimes;
-use super::material::{Data, Material};
-use super::plan::Step::*;
-use super::plan::{Situation, Step};
+use super::material::{Data, KeyMaterial};
+use super::plan::RotationStep::*;
+use super::plan::{Planner, RotationStep};
+use crate::Lifetimes;
 use crate::cert::{Cert, Names};
 
 const DAY: Duration = Duration::from_hours(24);
@@ -26,11 +26,17 @@ struct Replica {
     names: Names,
     published: Vec<Cert>,
     published_for: Duration,
-    remembered: Material,
+    last_good: KeyMaterial,
 }
 
 fn on(day: u32) -> Replica {
-    Replica { day, names: ["a".into()].into(), published: vec![], published_for: DAY, remembered: Material::default() }
+    Replica {
+        day,
+        names: ["a".into()].into(),
+        published: vec![],
+        published_for: DAY,
+        last_good: KeyMaterial::default(),
+    }
 }
 
 impl Replica {
@@ -42,22 +48,22 @@ impl Replica {
         Self { published: bundle(data), ..self }
     }
 
-    fn only_just(self) -> Self {
+    fn published_recently(self) -> Self {
         Self { published_for: DAY / 2, ..self }
     }
 
     fn remembering(self, data: &Data) -> Self {
-        Self { remembered: Material::read(data), ..self }
+        Self { last_good: KeyMaterial::read(data), ..self }
     }
 
-    fn situation(&self) -> Situation<'_> {
+    fn planner(&self) -> Planner<'_> {
         let Self { names, published, published_for, .. } = self;
-        Situation { now: day(self.day), names, published, published_for: *published_for, lifetimes: LIFETIMES }
+        Planner { now: day(self.day), names, published, published_for: *published_for, lifetimes: LIFETIMES }
     }
 
-    fn pass(&self, stored: &Data) -> (Vec<Step>, Data) {
-        let mut material = self.situation().recover(Material::read(stored), &self.remembered);
-        let steps = self.situation().advance(&mut material).unwrap();
+    fn reconcile(&self, stored: &Data) -> (Vec<RotationStep>, Data) {
+        let mut material = self.planner().recover(KeyMaterial::read(stored), &self.last_good);
+        let steps = self.planner().advance(&mut material).unwrap();
         let mut data = stored.clone();
         material.write(&mut data);
         (steps, data)
@@ -65,7 +71,7 @@ impl Replica {
 }
 
 fn bundle(data: &Data) -> Vec<Cert> {
-    Cert::salvage(&data["ca.crt"].0)
+    Cert::parse_lenient(&data["ca.crt"].0)
 }
 
 fn damaged(data: &Data, key: &str) -> Data {
@@ -74,22 +80,22 @@ fn damaged(data: &Data, key: &str) -> Data {
     data
 }
 
-/// The Secret when new, after a rotation's first step, and after its second.
+/// The Secret's data when new, after a rotation's first step, and after its second.
 fn stages() -> [Data; 3] {
-    let fresh = on(0).pass(&Data::new()).1;
-    let both = on(201).pass(&fresh).1;
-    let switched = on(203).trusting(&both).pass(&both).1;
+    let fresh = on(0).reconcile(&Data::new()).1;
+    let both = on(201).reconcile(&fresh).1;
+    let switched = on(203).trusting(&both).reconcile(&both).1;
     [fresh, both, switched]
 }
 
 #[test]
-fn each_situation_gets_its_steps_and_then_no_more() {
+fn each_state_gets_the_expected_steps_and_a_second_reconcile_changes_nothing() {
     let [fresh, both, switched] = &stages();
-    let (none, stalled) = (&Data::new(), &on(290).pass(both).1);
+    let (none, stalled) = (&Data::new(), &on(290).reconcile(both).1);
     let (bad_leaf, bad_ca) = (&damaged(fresh, "tls.key"), &damaged(fresh, "ca.key"));
     let (bad_next, bad_time) = (&damaged(both, "next-ca.key"), &damaged(switched, "retired-until"));
-    let stranger = &on(1).pass(none).1;
-    let rows: [(&str, &Data, Replica, &[Step], usize); _] = [
+    let other_ca = &on(1).reconcile(none).1;
+    let rows: [(&str, &Data, Replica, &[RotationStep], usize); _] = [
         ("first start", none, on(0), &[CreateCa, IssueLeaf], 1),
         ("first start beside a registration", none, on(1).trusting(fresh), &[CreateCa, IssueLeaf, StartGrace], 2),
         ("in order", fresh, on(19), &[], 1),
@@ -98,10 +104,10 @@ fn each_situation_gets_its_steps_and_then_no_more() {
         ("name missing", fresh, on(1).named("b"), &[IssueLeaf], 1),
         ("leaf damaged", bad_leaf, on(1), &[IssueLeaf], 1),
         ("CA key lost for good", bad_ca, on(1), &[CreateCa, IssueLeaf, StartGrace], 2),
-        ("another CA appeared", stranger, on(1).remembering(fresh).trusting(fresh), &[StartGrace], 2),
+        ("another CA appeared", other_ca, on(1).remembering(fresh).trusting(fresh), &[StartGrace], 2),
         ("CA due", fresh, on(201), &[AddNextCa, IssueLeaf], 2),
         ("next CA not published", both, on(203).trusting(fresh), &[], 2),
-        ("next CA not settled", both, on(203).trusting(both).only_just(), &[], 2),
+        ("next CA not settled", both, on(203).trusting(both).published_recently(), &[], 2),
         ("next CA settled", both, on(203).trusting(both), &[SwitchCa, IssueLeaf, StartGrace], 2),
         ("next CA's key damaged", bad_next, on(203).trusting(both), &[AddNextCa, StartGrace], 3),
         ("in grace", switched, on(207).trusting(both), &[], 2),
@@ -113,10 +119,10 @@ fn each_situation_gets_its_steps_and_then_no_more() {
         ("everything expired", both, on(900), &[SwitchCa, CreateCa, IssueLeaf, DropRetired], 1),
     ];
     for (name, stored, replica, expected, cas) in rows {
-        let (steps, written) = replica.pass(stored);
+        let (steps, written) = replica.reconcile(stored);
         assert_eq!((&*steps, bundle(&written).len()), (expected, cas), "{name}");
-        assert!(Material::read(&written).leaf.unwrap().is_trusted_by(&bundle(&written), day(replica.day)), "{name}");
-        assert!(replica.pass(&written) == (vec![], written), "{name}: a second pass changed something");
+        assert!(KeyMaterial::read(&written).leaf.unwrap().is_trusted_by(&bundle(&written), day(replica.day)), "{name}");
+        assert!(replica.reconcile(&written) == (vec![], written), "{name}: a second pass changed something");
     }
 }
 
@@ -125,17 +131,17 @@ fn a_deleted_or_damaged_secret_is_restored_from_memory() {
     for (stage, today) in stages().iter().zip([1, 202, 204]) {
         let broken = ["tls.crt", "tls.key", "ca.crt", "ca.key"].map(|key| damaged(stage, key));
         for stored in broken.iter().chain([&Data::new()]) {
-            assert!(on(today).remembering(stage).pass(stored).1 == *stage, "day {today}");
+            assert!(on(today).remembering(stage).reconcile(stored).1 == *stage, "day {today}");
         }
     }
 }
 
 #[test]
-fn replicas_with_different_names_do_not_fight() {
-    let first = on(0).named("10.0.0.1").pass(&Data::new()).1;
-    let second = on(0).named("::1").pass(&first).1;
-    assert_eq!(on(0).named("10.0.0.1").pass(&second).0, []);
-    let renewed = Material::read(&on(25).pass(&second).1);
+fn replicas_with_different_names_share_one_certificate() {
+    let first = on(0).named("10.0.0.1").reconcile(&Data::new()).1;
+    let second = on(0).named("::1").reconcile(&first).1;
+    assert_eq!(on(0).named("10.0.0.1").reconcile(&second).0, []);
+    let renewed = KeyMaterial::read(&on(25).reconcile(&second).1);
     assert_eq!(Vec::from_iter(renewed.leaf.unwrap().cert.names), ["10.0.0.1", "::1", "a"]);
 }
 
@@ -147,20 +153,20 @@ fn the_stored_format_is_fixed() {
     assert_eq!(keys(&both), "ca.crt ca.key next-ca.key tls.crt tls.key");
     assert_eq!(keys(&switched), "ca.crt ca.key retired-until tls.crt tls.key");
     assert_eq!(switched["retired-until"].0, b"1745971200");
-    assert!(on(21).pass(&damaged(&fresh, "of-a-later-version")).1.contains_key("of-a-later-version"));
+    assert!(on(21).reconcile(&damaged(&fresh, "of-a-later-version")).1.contains_key("of-a-later-version"));
 }
 
 #[test]
-fn a_trusted_certificate_is_held_until_its_successor_is_trusted() {
+fn a_trusted_certificate_is_served_until_its_replacement_is_trusted() {
     let [fresh, both, switched] = &stages();
-    let dropped = &on(209).trusting(both).pass(switched).1;
-    let served = Material::read(both).leaf.unwrap();
+    let dropped = &on(209).trusting(both).reconcile(switched).1;
+    let served = KeyMaterial::read(both).leaf.unwrap();
     for (name, stored, replica, holds) in [
         ("only the old CA is published", switched, on(204).trusting(fresh), true),
         ("both are published", switched, on(204).trusting(both), false),
         ("nothing is published", switched, on(204), false),
         ("the old CA is gone", dropped, on(210).trusting(fresh), false),
     ] {
-        assert_eq!(replica.situation().should_hold(&served, &Material::read(stored)), holds, "{name}");
+        assert_eq!(replica.planner().should_keep_serving(&served, &KeyMaterial::read(stored)), holds, "{name}");
     }
 }

@@ -19,23 +19,23 @@ static CLUSTER: LazyLock<ControlPlane> = LazyLock::new(|| ControlPlane::builder(
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("a runtime"));
 
 /// One installation: a namespace, and the bundle that its registration carries.
-pub struct Site {
+pub struct Installation {
     pub admin: Namespace,
     published: watch::Sender<Option<String>>,
 }
 
-impl Site {
+impl Installation {
     pub fn new() -> Self {
         let admin = CLUSTER.namespace("certs");
         admin.apply(&format!(
             "apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata: {{name: keeper}}
+metadata: {{name: certs}}
 rules:
 - {{apiGroups: [''], resources: [secrets], verbs: [create]}}
 - {{apiGroups: [''], resources: [secrets], verbs: [get, list, watch, update], resourceNames: [{SECRET}]}}"
         ));
-        admin.kubectl(&["create", "rolebinding", "keeper", "--role=keeper", "--user=podsmith"], "").success();
+        admin.kubectl(&["create", "rolebinding", "certs", "--role=certs", "--user=podsmith"], "").success();
         Self { admin, published: watch::Sender::new(None) }
     }
 
@@ -54,10 +54,10 @@ rules:
         config.cluster_url = format!("https://127.0.0.1:{}", proxy.port()).parse().expect("a URL");
         let client = kube::Client::try_from(config).expect("a client");
         let serving = ServingCert::empty();
-        let keeper =
+        let controller =
             SecretKeeper::new(client, self.admin.name(), SECRET, vec![name.into()], lifetimes, serving.clone());
-        let bundle = keeper.bundle();
-        Replica { serving, bundle, proxy, api_port, task: RUNTIME.spawn(keeper.run(self.published.subscribe())) }
+        let bundle = controller.bundle();
+        Replica { serving, bundle, proxy, api_port, task: RUNTIME.spawn(controller.run(self.published.subscribe())) }
     }
 }
 
@@ -74,7 +74,7 @@ impl Replica {
         self.bundle.borrow().clone()
     }
 
-    /// Cuts or restores its way to the API server.
+    /// Cuts or restores its connection to the API server.
     pub fn set_reachable(&self, reachable: bool) {
         if reachable {
             self.proxy.set_backends(&[self.api_port]);
@@ -86,7 +86,7 @@ impl Replica {
 
     pub fn error(mut self) -> podsmith_certs::Error {
         let ended = RUNTIME.block_on(async { tokio::time::timeout(Duration::from_mins(2), &mut self.task).await });
-        ended.expect("the keeper ends").expect("the keeper does not panic")
+        ended.expect("the controller ends").expect("the controller does not panic")
     }
 }
 

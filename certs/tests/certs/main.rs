@@ -1,10 +1,10 @@
-//! Keepers on a real API server, with only the rights that they document, seen through real TLS handshakes.
+//! The Secret's controller on a real API server, with only its documented RBAC rules, checked by real TLS handshakes.
 
 mod harness;
 
 use std::time::Duration;
 
-use harness::{SECRET, Site, handshake};
+use harness::{Installation, SECRET, handshake};
 use podsmith_certs::{Error, Lifetimes, ServingCert, self_signed};
 use podsmith_testbed::{consistently, eventually};
 use serde_json::json;
@@ -28,9 +28,9 @@ fn a_self_signed_certificate_is_good_for_its_names_only() {
 
 #[test]
 fn three_replicas_that_start_together_agree_and_then_write_nothing() {
-    let site = Site::new();
+    let installation = Installation::new();
     let names = ["a.example", "b.example", "10.0.0.3"];
-    let replicas = names.map(|name| site.start(name, Lifetimes::default()));
+    let replicas = names.map(|name| installation.start(name, Lifetimes::default()));
     let first = eventually("a bundle", || replicas[0].bundle());
     assert_eq!(first.matches("BEGIN").count(), 1);
     eventually("every replica serves every name under that CA", || {
@@ -39,27 +39,27 @@ fn three_replicas_that_start_together_agree_and_then_write_nothing() {
                 && names.iter().all(|name| handshake(&replica.serving, &first, name).is_ok())
         })
     });
-    site.publish(&first);
-    let secret = site.admin.get("Secret", SECRET);
+    installation.publish(&first);
+    let secret = installation.admin.get("Secret", SECRET);
     assert_eq!(secret["type"], "kubernetes.io/tls");
-    consistently(2 * SECOND, "the Secret rests", || site.admin.get("Secret", SECRET) == secret);
+    consistently(2 * SECOND, "the Secret rests", || installation.admin.get("Secret", SECRET) == secret);
 }
 
 #[test]
 fn a_deleted_or_damaged_secret_comes_back_the_same_even_across_an_outage() {
-    let site = Site::new();
-    let replica = site.start("a.example", Lifetimes::default());
+    let installation = Installation::new();
+    let replica = installation.start("a.example", Lifetimes::default());
     let bundle = eventually("a bundle", || replica.bundle());
-    let data = || site.admin.try_get("Secret", SECRET).map(|secret| secret["data"].clone());
+    let data = || installation.admin.try_get("Secret", SECRET).map(|secret| secret["data"].clone());
     let original = data();
 
-    site.admin.delete("Secret", SECRET);
+    installation.admin.delete("Secret", SECRET);
     eventually("the Secret is back", || data() == original);
-    site.admin.patch("Secret", SECRET, &json!({"data": {"ca.key": null, "tls.crt": "AAAA"}}));
-    eventually("the Secret is mended", || data() == original);
+    installation.admin.patch("Secret", SECRET, &json!({"data": {"ca.key": null, "tls.crt": "AAAA"}}));
+    eventually("the Secret is repaired", || data() == original);
 
     replica.set_reachable(false);
-    site.admin.delete("Secret", SECRET);
+    installation.admin.delete("Secret", SECRET);
     consistently(SECOND, "it serves on", || {
         data().is_none() && handshake(&replica.serving, &bundle, "a.example").is_ok()
     });
@@ -75,24 +75,25 @@ fn someone_elses_certificate_is_left_alone() {
         (json!({}), json!({"tls.crt": key.cert.pem(), "tls.key": key.signing_key.serialize_pem()})),
         (json!({"cert-manager.io/certificate-name": "hook"}), json!({})),
     ] {
-        let site = Site::new();
+        let installation = Installation::new();
         let metadata = json!({"name": SECRET, "annotations": annotations});
-        let secret =
-            site.admin.create(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}));
-        assert!(matches!(site.start("a.example", Lifetimes::default()).error(), Error::ForeignSecret(_)));
-        assert_eq!(site.admin.get("Secret", SECRET), secret);
+        let secret = installation
+            .admin
+            .create(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}));
+        assert!(matches!(installation.start("a.example", Lifetimes::default()).error(), Error::ForeignSecret(_)));
+        assert_eq!(installation.admin.get("Secret", SECRET), secret);
     }
 }
 
 /// The first CA is due after 38 s, which leaves a busy machine 22 s for the switch.
 #[test]
 fn every_replica_is_trusted_throughout_a_ca_rotation() {
-    let site = Site::new();
+    let installation = Installation::new();
     let short = Lifetimes { ca: 60 * SECOND, leaf: 60 * SECOND, settle: SECOND, grace: 6 * SECOND };
-    let first = site.start("a.example", short);
+    let first = installation.start("a.example", short);
     let old = eventually("a bundle", || first.bundle());
-    site.publish(&old);
-    let replicas = [first, site.start("a.example", short), site.start("a.example", short)];
+    installation.publish(&old);
+    let replicas = [first, installation.start("a.example", short), installation.start("a.example", short)];
     eventually("all serve", || replicas.iter().all(|replica| replica.bundle().is_some()));
     let [first, second, lagging] = &replicas;
     let sample = |published: &str| {
@@ -110,7 +111,7 @@ fn every_replica_is_trusted_throughout_a_ca_rotation() {
     consistently(2 * SECOND, "nothing switches while only the old CA is published", || replicas.iter().all(serves_old));
 
     lagging.set_reachable(false);
-    site.publish(&both);
+    installation.publish(&both);
     eventually("two replicas switch", || {
         sample(&both);
         !serves_old(first) && !serves_old(second)
@@ -126,7 +127,7 @@ fn every_replica_is_trusted_throughout_a_ca_rotation() {
     let new = eventually("the old CA leaves the bundle", || {
         let bundle = first.bundle().unwrap();
         sample(&bundle);
-        site.publish(&bundle);
+        installation.publish(&bundle);
         Some(bundle).filter(|bundle| !bundle.contains(&old))
     });
     assert_eq!(new, both.replace(&old, ""));

@@ -1,12 +1,14 @@
-//! What is watched. The caches say when to look and whether a pod may start; decisions about brokers read live.
+//! The watched objects. The caches trigger reconciles and decide whether a pod may start. Calls to brokers are always
+//! based on live reads.
 
 use podsmith_api::resources::{CONFIG_MAP, POD, SECRET};
 use podsmith_api::{Cached, Cluster, Object, Result, Source};
 use serde_json::Value;
 
-use crate::claim::{self, Claim, Status};
+use crate::claim::{self, Claim};
 use crate::keys;
 use crate::record::Record;
+use crate::status::Status;
 
 pub static CLAIMS: Source<CachedClaim> = Source::labelled(CONFIG_MAP, claim::SELECTOR);
 pub static RECORDS: Source<CachedRecord> = Source::labelled(CONFIG_MAP, "podsmith.dev/record=claim");
@@ -17,12 +19,13 @@ pub static GATED: Source<GatedPod> = Source::labelled(POD, keys::AWAITS_CLAIMS.n
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Readiness {
     Ready,
-    Coming,
+    Pending,
     Failed,
     Absent,
 }
 
-/// Fails where podsmith may not watch, as nothing would lift a gate there.
+/// Looks up a claim's readiness. Fails in a namespace that podsmith may not watch, since nothing would remove a gate
+/// there.
 pub fn readiness(cluster: Cluster<'_>, namespace: &str, name: &str) -> Result<Readiness> {
     let Some(claim) = cluster.indexed(&CLAIMS, namespace, name)?.pop().filter(|claim| !claim.is_deleting) else {
         return Ok(Readiness::Absent);
@@ -33,7 +36,7 @@ pub fn readiness(cluster: Cluster<'_>, namespace: &str, name: &str) -> Result<Re
         // A bad edit or a failed rotation leaves working credentials, and must not stop the app's new pods.
         Some(Status::Bound | Status::Failed) if is_delivered => Readiness::Ready,
         Some(Status::Failed) => Readiness::Failed,
-        _ => Readiness::Coming,
+        _ => Readiness::Pending,
     })
 }
 
@@ -85,7 +88,7 @@ impl Cached for CachedRecord {
     }
 }
 
-/// Whose Secret it is, and none of its data.
+/// The claim that owns a Secret. The Secret's data is not cached.
 pub struct CachedSecret {
     pub claim: String,
     claim_uid: String,

@@ -32,7 +32,7 @@ enum Format {
     Json,
 }
 
-/// One plan, under the keys that a claim gives.
+/// One row of the output. The JSON keys match the keys of a claim.
 #[derive(Serialize)]
 #[serde(rename_all = "kebab-case")]
 struct Offer {
@@ -97,7 +97,7 @@ fn offers_of(broker: &Broker, service: &Service) -> impl Iterator<Item = Offer> 
 }
 
 impl Offer {
-    /// A broker's text must not break a line, or command the terminal.
+    /// The row's cells. Control characters are replaced, so that a broker cannot break a line or send terminal escapes.
     fn cells(&self) -> [String; 8] {
         let [bindable, free] = [self.bindable, self.free].map(|it| if it { "yes" } else { "no" });
         let Self { broker, service_name, plan_name, service_id, plan_id, description, .. } = self;
@@ -122,7 +122,7 @@ fn print_table(offers: &[Offer]) -> std::io::Result<()> {
     Ok(())
 }
 
-/// Not `format!`'s width, which panics above 65,535.
+/// Pads by hand, because `format!` panics on a width above 65,535.
 fn pad(cell: &str, width: usize) -> String {
     cell.to_owned() + &" ".repeat(width + 2 - cell.chars().count())
 }

@@ -1,17 +1,18 @@
-//! A claim's ConfigMap: what its author asks for, and the status that it shows.
+//! Reads a claim's ConfigMap: the spec that its author writes, and the status that podsmith writes.
 
+use podsmith_api::json::{items, pairs};
 use podsmith_api::{Object, closest_match, decode, names};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::keys;
-use crate::machine::ClaimAction;
-use crate::record::{Delivery, Instance, Policy};
+use crate::record::{DeletionPolicy, Instance, SecretTarget};
+use crate::state_machine::ClaimAction;
+use crate::status::Status;
 
 pub const SELECTOR: &str = "type=service-plan-claim";
 
-/// What an author writes, apart from `instance-id`, which podsmith writes too.
+/// The keys that only the author writes. `instance-id` is not listed, because podsmith writes it too.
 const AUTHOR_KEYS: [&str; 11] = [
     "action",
     "binding-type",
@@ -25,42 +26,26 @@ const AUTHOR_KEYS: [&str; 11] = [
     "service-name",
     "target-name",
 ];
-/// The record holds a copy, and has to fit in a ConfigMap itself.
+/// The record holds a copy of the parameters, and has to fit in a ConfigMap itself.
 const MAX_PARAMETER_BYTES: usize = 256 * 1024;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Status {
-    Provisioning,
-    ProvisioningAsync,
-    Provisioned,
-    Binding,
-    Bound,
-    Unbinding,
-    Unbound,
-    Deprovisioning,
-    DeprovisioningAsync,
-    Deprovisioned,
-    Failed,
-}
 
 /// A ConfigMap that is, or was, a claim.
 pub struct Claim(Value);
 
-/// What a well-formed claim asks for.
-pub struct Wish {
+/// What a valid claim asks for.
+pub struct ClaimSpec {
     pub action: ClaimAction,
     pub broker: Option<String>,
-    pub service: Choice,
-    pub plan: Choice,
+    pub service: CatalogRef,
+    pub plan: CatalogRef,
     pub parameters: Option<Map<String, Value>>,
-    pub delivery: Delivery,
+    pub target: SecretTarget,
     pub rotation: Option<String>,
 }
 
 /// A service or a plan, by its id, its name or both.
-pub struct Choice {
-    what: &'static str,
+pub struct CatalogRef {
+    kind: &'static str,
     pub id: Option<String>,
     name: Option<String>,
 }
@@ -84,7 +69,7 @@ impl Claim {
     }
 
     pub fn is_abandoned(&self) -> bool {
-        self.object().is_deleting() && says_abandon(self.object())
+        self.object().is_deleting() && has_abandon_annotation(self.object())
     }
 
     pub fn is_immutable(&self) -> bool {
@@ -97,24 +82,24 @@ impl Claim {
     }
 
     pub fn status(&self) -> Option<Status> {
-        self.word("status").ok().flatten()
+        self.parse_enum("status").ok().flatten()
     }
 
-    /// A policy that cannot be read loses no data.
-    pub fn deletion_policy(&self) -> Policy {
-        self.word("deletion-policy").ok().flatten().unwrap_or(Policy::Retain)
+    /// An invalid policy counts as `retain`, so that a typo never destroys an instance.
+    pub fn deletion_policy(&self) -> DeletionPolicy {
+        self.parse_enum("deletion-policy").ok().flatten().unwrap_or(DeletionPolicy::Retain)
     }
 
-    /// Changes whenever the author changes what they ask for.
+    /// A digest of the author's keys and the rotate annotation, which changes with every edit of the spec.
     pub fn revision(&self) -> String {
         let values = AUTHOR_KEYS.iter().map(|key| self.get(key)).chain([self.rotation()]);
         names::digest(&values.map(Option::unwrap_or_default).collect::<Vec<_>>())
     }
 
-    /// A merge patch that adds or lifts podsmith's finalizer, if that changes anything.
+    /// A merge patch that adds or removes podsmith's finalizer, or `None` if nothing would change.
     pub fn finalizer_patch(&self, wanted: bool) -> Option<Value> {
         let metadata = &self.0["metadata"];
-        let mut finalizers = metadata["finalizers"].as_array().cloned().unwrap_or_default();
+        let mut finalizers = items(&metadata["finalizers"]).to_vec();
         if finalizers.contains(&json!(keys::FINALIZER)) == wanted {
             return None;
         }
@@ -123,27 +108,27 @@ impl Claim {
         Some(json!({"metadata": {"resourceVersion": metadata["resourceVersion"], "finalizers": finalizers}}))
     }
 
-    /// # Errors
-    /// The first mistake, which starts with its key.
-    pub fn wish(&self) -> Result<Wish, String> {
-        let action = self.word("action")?.ok_or_else(|| self.missing("action", "write create"))?;
+    /// Parses the spec. The error is the first problem found, and starts with the key that has it.
+    pub fn spec(&self) -> Result<ClaimSpec, String> {
+        let action = self.parse_enum("action")?.ok_or_else(|| self.missing("action", "write create"))?;
         self.get("claim-id").ok_or_else(|| self.missing("claim-id", "write any text"))?;
-        self.word::<Policy>("deletion-policy")?;
+        self.parse_enum::<DeletionPolicy>("deletion-policy")?;
         self.check_spelling()?;
-        Ok(Wish {
+        Ok(ClaimSpec {
             action,
             broker: self.owned("broker"),
-            service: self.choice("service")?,
-            plan: self.choice("plan")?,
+            service: self.catalog_ref("service")?,
+            plan: self.catalog_ref("plan")?,
             parameters: self.get("parameters").map(parameters).transpose()?,
-            delivery: Delivery { secret: self.target()?, binding_type: self.owned("binding-type") },
+            target: SecretTarget { secret: self.target_name()?, binding_type: self.owned("binding-type") },
             rotation: self.rotation().map(str::to_owned),
         })
     }
 
-    /// Other keys are the author's own business, but an instance that was made without these cannot be mended.
+    /// Refuses misspellings of `parameters` and `deletion-policy`. Unknown keys are otherwise allowed, but an instance
+    /// that was provisioned or deleted without these two cannot be corrected later.
     fn check_spelling(&self) -> Result<(), String> {
-        let written = self.0["data"].as_object().into_iter().flat_map(Map::keys);
+        let written = pairs(&self.0["data"]).map(|(key, _)| key);
         for key in written.filter(|key| !AUTHOR_KEYS.contains(&key.as_str())) {
             let folded = key.to_lowercase().replace('_', "-");
             let meant = if folded == "params" {
@@ -166,26 +151,26 @@ impl Claim {
         self.get(key).map(str::to_owned)
     }
 
-    fn word<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, String> {
-        self.get(key).map(|word| decode(&json!(word)).map_err(|refusal| format!("{key}: {refusal}"))).transpose()
+    fn parse_enum<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, String> {
+        self.get(key).map(|value| decode(&json!(value)).map_err(|refusal| format!("{key}: {refusal}"))).transpose()
     }
 
-    fn choice(&self, what: &'static str) -> Result<Choice, String> {
-        let (id, name) = (format!("{what}-id"), format!("{what}-name"));
+    fn catalog_ref(&self, kind: &'static str) -> Result<CatalogRef, String> {
+        let (id, name) = (format!("{kind}-id"), format!("{kind}-name"));
         match (self.owned(&id), self.owned(&name)) {
             (None, None) => Err(self.missing(&id, &format!("add it or {name}, as `podsmith catalog` lists them"))),
-            (id, name) => Ok(Choice { what, id, name }),
+            (id, name) => Ok(CatalogRef { kind, id, name }),
         }
     }
 
-    fn target(&self) -> Result<String, String> {
+    fn target_name(&self) -> Result<String, String> {
         match self.get("target-name") {
             None => Err(self.missing("target-name", "name the Secret that gets the credentials")),
             Some(name) if !names::is_dns_subdomain(name) => {
                 Err(format!("target-name: {name:?} is not a Secret's name; use lower-case letters, digits and '-'"))
             }
             Some(name) if name.starts_with(keys::MOUNTED_PREFIX) => Err(format!(
-                "target-name: {}* are the Secrets that pods mount; pick another name",
+                "target-name: {}* is reserved for the Secrets that pods mount; pick another name",
                 keys::MOUNTED_PREFIX
             )),
             Some(name) => Ok(name.to_owned()),
@@ -193,19 +178,19 @@ impl Claim {
     }
 
     fn missing(&self, key: &str, fix: &str) -> String {
-        let written = self.0["data"].as_object().into_iter().flatten().map(|(key, _)| key.as_str());
+        let written = pairs(&self.0["data"]).map(|(key, _)| key.as_str());
         match closest_match(key, written.filter(|key| !AUTHOR_KEYS.contains(key) && *key != "bind-id")) {
-            Some(slip) => format!("{key}: is missing; is {slip:?} meant to be it?"),
+            Some(similar) => format!("{key}: is missing; is {similar:?} meant to be it?"),
             None => format!("{key}: is missing; {fix}"),
         }
     }
 }
 
-pub fn says_abandon(object: Object<'_>) -> bool {
+pub fn has_abandon_annotation(object: Object<'_>) -> bool {
     object.annotation(keys::ABANDON).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
 }
 
-/// The parser's message is left out, since it may quote a password.
+/// Parses `parameters`. The error omits the parser's message, since that may quote a password.
 fn parameters(text: &str) -> Result<Map<String, Value>, String> {
     if text.len() > MAX_PARAMETER_BYTES {
         return Err(format!("parameters: is too long; keep it under {} KiB", MAX_PARAMETER_BYTES / 1024));
@@ -219,8 +204,8 @@ fn parameters(text: &str) -> Result<Map<String, Value>, String> {
     }
 }
 
-impl Wish {
-    /// Refuses a claim that describes another instance than the one it has, since instances are never updated.
+impl ClaimSpec {
+    /// Refuses a spec that differs from the existing instance, since instances are never updated.
     pub fn check_against(&self, instance: &Instance) -> Result<(), String> {
         let differing = [
             self.broker.as_ref().filter(|name| **name != instance.broker).map(|_| "broker".to_owned()),
@@ -230,24 +215,24 @@ impl Wish {
         ];
         let Some(key) = differing.into_iter().flatten().next() else { return Ok(()) };
         Err(format!(
-            "{key}: cannot change, and the instance was provisioned otherwise ({}/{} at {}); put it back, or make a \
-             new claim",
+            "{key}: cannot change once the instance exists ({}/{} at {}); restore the earlier value, or create a new \
+             claim",
             instance.service_name, instance.plan_name, instance.broker
         ))
     }
 }
 
-impl Choice {
-    /// The key that counts. Ids are stable and names are not, so an id wins.
+impl CatalogRef {
+    /// The claim's key that is used for matching. Ids are stable and names are not, so an id wins.
     pub fn key(&self) -> String {
-        format!("{}-{}", self.what, if self.id.is_some() { "id" } else { "name" })
+        format!("{}-{}", self.kind, if self.id.is_some() { "id" } else { "name" })
     }
 
     pub fn value(&self) -> &str {
         self.id.as_deref().or(self.name.as_deref()).unwrap_or_default()
     }
 
-    /// Whichever of the two the claim goes by.
+    /// Returns `id` or `name`, whichever the claim matches by.
     pub fn pick<'a>(&self, id: &'a str, name: &'a str) -> &'a str {
         if self.id.is_some() { id } else { name }
     }

@@ -15,7 +15,8 @@ pub const FINALIZER: &str = "podsmith.dev/claims";
 pub const ROTATE: &str = "podsmith.dev/rotate";
 /// On a deleted claim, or its record: stop calling the broker.
 pub const ABANDON: &str = "podsmith.dev/abandon";
-/// On a record: the uid of a namespace that may claim the instance, although another of its name provisioned it.
+/// On a record: the uid of a namespace that may claim the instance, although an earlier namespace of the same name
+/// provisioned it.
 pub const HAND_OVER: &str = "podsmith.dev/hand-over";
 
 /// The label of a record.
@@ -26,12 +27,13 @@ pub const CLAIM: &str = "podsmith.dev/claim";
 pub const INSTANCE_ID: &str = "podsmith.dev/instance-id";
 /// On a Secret: an annotation with the binding that its credentials are from.
 pub const BIND_ID: &str = "podsmith.dev/bind-id";
-/// On a Secret whose credentials do not last for ever: an annotation with when they expire and are renewed, as JSON.
+/// On a Secret whose credentials expire: an annotation with the expiry and renewal times, as JSON.
 pub const VALIDITY: &str = "podsmith.dev/validity";
 
 pub const MOUNTED_PREFIX: &str = "podsmith-claim-";
 
-/// The Secret that pods mount. It follows from the claim's name alone, as a pod may be made before its claim.
+/// The name of the Secret that pods mount. It depends only on the claim's name, since a pod may be created before its
+/// claim.
 pub fn mounted_secret(claim: &str) -> String {
     let name = format!("{MOUNTED_PREFIX}{claim}");
     if names::is_dns_subdomain(&name) { name } else { names::derived(&name, &[&name]) }

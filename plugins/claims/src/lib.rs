@@ -1,7 +1,10 @@
-//! Has service brokers provision and bind what ConfigMaps claim, and mounts the credentials in pods.
+//! Provisions and binds service instances for claims, which are ConfigMaps, and mounts the credentials in pods.
 //!
-//! A claim says what its author wants, and shows what has happened. What podsmith knows is in a record in its own
-//! namespace, written before each call to a broker, so nothing that an author writes is ever taken as proof.
+//! A claim holds what its author asks for, and a copy of its status. The real state is in a record in podsmith's own
+//! namespace, which is written before each call to a broker. Nothing that an author writes is trusted as state.
+//!
+//! From the bottom up: `state_machine` picks the next transition, `record` is the stored state, `broker` talks to
+//! brokers, `status` and `claim` are the ConfigMap that users see, and `controller` and `mutation` act on them.
 
 mod broker;
 mod cache;
@@ -10,15 +13,17 @@ mod claim;
 mod config;
 mod controller;
 mod keys;
-mod machine;
 mod mutation;
 mod record;
+mod state_machine;
+mod status;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::SignedDuration;
 use podsmith_api::cluster::sources::NAMESPACES;
 use podsmith_api::resources::{CONFIG_MAP, EVENT, POD, SECRET};
-use podsmith_api::{Definition, Environment, Interest, Object, Plugin, PodRequest, Refusal, Reply, Result};
+use podsmith_api::{Definition, Environment, Interest, Object, Plugin, PodRequest, Refusal, Reply, Result, path};
 
 use broker::Broker;
 pub use catalog_command::CatalogCommand;
@@ -28,10 +33,10 @@ pub use controller::Reconciler;
 /// The plugin.
 pub struct Claims {
     /// podsmith's own namespace, which holds the records.
-    home: String,
+    own_namespace: String,
     namespaces: BTreeSet<String>,
     brokers: BTreeMap<String, Broker>,
-    rotation_grace: jiff::SignedDuration,
+    rotation_grace: SignedDuration,
 }
 
 impl Definition for Claims {
@@ -39,7 +44,15 @@ impl Definition for Claims {
     type Config = Config;
 
     fn new(config: Config, environment: &Environment) -> Result<Self, Refusal> {
-        config.resolve(&environment.namespace)
+        let own_namespace = environment.namespace.clone();
+        let namespaces = config.served_namespaces(&own_namespace)?;
+        let mut brokers = BTreeMap::new();
+        for (name, broker) in config.brokers {
+            let url = broker.validate(&namespaces).map_err(|refusal| refusal.under(&path!["brokers", &name]))?;
+            brokers.insert(name.clone(), Broker::new(name, url, broker, &own_namespace));
+        }
+        let rotation_grace = SignedDuration::from_secs(config.rotation_grace_seconds.into());
+        Ok(Self { own_namespace, namespaces, brokers, rotation_grace })
     }
 }
 
@@ -51,9 +64,9 @@ impl Plugin for Claims {
             .finalizer(keys::FINALIZER, CONFIG_MAP, claim::SELECTOR, "claim")
             .served_namespaces(self.namespaces.iter().cloned())
             .watch(&NAMESPACES)
-            .watch_in(&self.home, &cache::RECORDS)
-            .rbac_rule_in(&self.home, CONFIG_MAP, &["create", "update", "delete"])
-            .rbac_rule_in(&self.home, SECRET, &["get"]);
+            .watch_in(&self.own_namespace, &cache::RECORDS)
+            .rbac_rule_in(&self.own_namespace, CONFIG_MAP, &["create", "update", "delete"])
+            .rbac_rule_in(&self.own_namespace, SECRET, &["get"]);
         self.namespaces.iter().fold(own, |interest, namespace| {
             interest
                 .watch_in(namespace, &cache::CLAIMS)
@@ -70,10 +83,11 @@ impl Plugin for Claims {
         mutation::mutate_pod(&self.namespaces, request, reply)
     }
 
-    /// A cluster stores any claim, and shows a mistake only in its status.
+    /// Warns offline of an invalid claim. A cluster accepts any ConfigMap, and shows the error only in the claim's
+    /// status.
     fn lint_manifest(&self, manifest: Object<'_>) -> Option<String> {
         let claim = (manifest.json()["kind"] == CONFIG_MAP.kind).then(|| claim::Claim::new(manifest.json().clone()));
-        let mistake = claim.filter(claim::Claim::is_labelled)?.wish().err()?;
-        Some(format!("the claim will fail: {mistake}"))
+        let problem = claim.filter(claim::Claim::is_labelled)?.spec().err()?;
+        Some(format!("the claim will fail: {problem}"))
     }
 }

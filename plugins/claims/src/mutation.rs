@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use podsmith_api::json::items;
 use podsmith_api::keys::CONTAINERS;
 use podsmith_api::{Container, Pod, PodRequest, Refusal, Reply, Result, named, names, path};
 use serde_json::{Value, json};
@@ -24,13 +25,13 @@ pub fn mutate_pod(served: &BTreeSet<String>, request: &PodRequest<'_>, reply: &m
         return Err(Refusal::new(CLAIMS.field(), format!("{name:?} is not a ConfigMap's name"), fix).into());
     }
     if !served.contains(namespace) {
-        let fix = "have it added to plugins.claims.namespaces in podsmith's config";
+        let fix = "ask an administrator to add the namespace to plugins.claims.namespaces in podsmith's config";
         return Err(Refusal::new(CLAIMS.field(), format!("claims are not served in {namespace}"), fix).into());
     }
 
     let volumes: Vec<_> =
         claims.iter().map(|claim| Ok((*claim, add_volume(pod, claim, reply)?))).collect::<Result<_>>()?;
-    for container in receivers(request, &volumes)?.into_iter().filter_map(|name| pod.container(name)) {
+    for container in target_containers(request, &volumes)?.into_iter().filter_map(|name| pod.container(name)) {
         let root = binding_root(container, reply)?;
         for (claim, volume) in &volumes {
             add_mount(container, volume, &format!("{root}/{claim}"), reply)?;
@@ -39,8 +40,10 @@ pub fn mutate_pod(served: &BTreeSet<String>, request: &PodRequest<'_>, reply: &m
     gate(request, &claims, reply)
 }
 
-/// On a second call a proxy may stand first, and a bare pod has no template to tell the app by.
-fn receivers<'a>(request: &PodRequest<'a>, volumes: &[(&str, String)]) -> Result<Vec<&'a str>> {
+/// The containers that get the mounts. On reinvocation, another webhook may have inserted a proxy as the first
+/// container. A bare pod has no template that identifies the app, so it keeps the container that has the mounts
+/// already.
+fn target_containers<'a>(request: &PodRequest<'a>, volumes: &[(&str, String)]) -> Result<Vec<&'a str>> {
     let pod = request.pod;
     let is_claims = |mount: &Value| volumes.iter().any(|(_, volume)| mount["name"] == *volume);
     let served = pod.containers().find(|container| container.mounts().iter().any(is_claims));
@@ -62,11 +65,11 @@ fn add_volume(pod: Pod<'_>, claim: &str, reply: &mut Reply) -> Result<String, Re
     Ok(name)
 }
 
-/// The container's own root, or else the default one, which is then declared.
+/// Returns the container's `SERVICE_BINDING_ROOT`. If it has none, sets the default.
 fn binding_root<'a>(container: Container<'a>, reply: &mut Reply) -> Result<&'a str, Refusal> {
     let env = container.path().child("env");
     let Some(variable) = container.env().iter().rfind(|variable| variable["name"] == ROOT_VARIABLE) else {
-        // First, so that the container's own variables can refer to it.
+        // Insert it first, so that the container's own variables can refer to it.
         reply.patch.insert(env, 0, "name", json!({"name": ROOT_VARIABLE, "value": DEFAULT_ROOT}));
         return Ok(DEFAULT_ROOT);
     };
@@ -74,7 +77,7 @@ fn binding_root<'a>(container: Container<'a>, reply: &mut Reply) -> Result<&'a s
         Some(root) if root.starts_with('/') && !root.contains("$(") => Ok(root.trim_end_matches('/')),
         _ => Err(Refusal::new(
             env.child(named(ROOT_VARIABLE)),
-            "claims are mounted below it, so it has to be known before the pod starts",
+            "claims are mounted under this path, so it has to be known before the pod starts",
             format!("give it an absolute path as its value, or remove it to get {DEFAULT_ROOT}"),
         )),
     }
@@ -97,7 +100,7 @@ fn add_mount(container: Container<'_>, volume: &str, folder: &str, reply: &mut R
 
 fn gate(request: &PodRequest<'_>, claims: &BTreeSet<&str>, reply: &mut Reply) -> Result<()> {
     let (spec, gates) = (request.pod.spec(), path!["spec", "schedulingGates"]);
-    let is_gated = spec["schedulingGates"].as_array().into_iter().flatten().any(|gate| gate["name"] == GATE);
+    let is_gated = items(&spec["schedulingGates"]).iter().any(|gate| gate["name"] == GATE);
     let mut awaited = Vec::new();
     for claim in claims {
         if readiness(request.context.cluster, request.context.namespace, claim)? != Readiness::Ready {
@@ -105,7 +108,8 @@ fn gate(request: &PodRequest<'_>, claims: &BTreeSet<&str>, reply: &mut Reply) ->
         }
     }
     if spec["nodeName"].as_str().is_some_and(|node| !node.is_empty()) {
-        // Kubernetes refuses a gate beside a node's name, which another webhook may have set since the first call.
+        // Kubernetes refuses a gate on a pod with nodeName, which another webhook may have set since the first
+        // invocation.
         if is_gated {
             reply.patch.remove(gates.child(named(GATE)));
             reply.patch.remove(AWAITS_CLAIMS.field());

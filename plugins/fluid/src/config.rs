@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// Stands in for Fluid's pod webhook.
+/// Replaces Fluid's pod webhook.
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Config {
@@ -11,10 +11,11 @@ pub struct Config {
     pub(crate) sidecar_mode: FluidSidecarMode,
     /// The file prefetcher's image, unless a pod names its own.
     pub(crate) prefetcher_image: String,
-    /// The text of `pluginsProfile` in Fluid's ConfigMap `webhook-plugins`. By default, that of Fluid's chart.
+    /// The text of `pluginsProfile` in Fluid's ConfigMap `webhook-plugins`. The default is the profile in Fluid's
+    /// chart.
     pub(crate) plugins_profile: String,
-    /// Adds the fuse DaemonSet's `imagePullSecrets` to a pod that gets its container. Otherwise, as with Fluid, the pod
-    /// keeps only its own, and a warning names those that it lacks.
+    /// Copies the fuse DaemonSet's `imagePullSecrets` to pods that get a fuse sidecar. If it is off, pods keep only
+    /// their own, as with Fluid, and a warning names the missing ones.
     pub(crate) copy_image_pull_secrets: bool,
 }
 

@@ -1,6 +1,6 @@
 //! Fluid's labels and annotations on a pod, and the one label that is podsmith's.
 
-use podsmith_api::{Key, Reach};
+use podsmith_api::{Key, Pod, Reach};
 
 /// Marks the script ConfigMaps that podsmith made.
 pub const SCRIPT: Key = label("podsmith.dev/fluid-script");
@@ -29,6 +29,11 @@ pub const PREFETCH_ASYNC: Key = annotation("file-prefetcher.fluid.io/async-prefe
 pub const PREFETCH_TIMEOUT: Key = annotation("file-prefetcher.fluid.io/prefetch-timeout-seconds");
 pub const PREFETCH_ENV: Key = annotation("file-prefetcher.fluid.io/extra-envs");
 pub const PREFETCH_FILES: Key = annotation("file-prefetcher.fluid.io/file-list");
+
+/// Whether a label or an annotation is exactly `true`.
+pub fn is_true(pod: Pod<'_>, key: &Key) -> bool {
+    pod.get(key) == Some("true")
+}
 
 const fn label(name: &'static str) -> Key {
     Key::label(name, Reach::Mark)

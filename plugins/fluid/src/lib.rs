@@ -1,16 +1,21 @@
-//! Stands in for Fluid's pod webhook.
+//! Replaces Fluid's pod webhook.
 //!
-//! Admission resolves a pod's claims to datasets, and runs the list of Fluid's plugins (here: steps) that the profile
-//! gives for such a pod. The controller makes the ConfigMaps that hold the check scripts.
+//! `mutation` resolves a pod's claims to datasets (`lookup`), and runs the `fluid_plugins` that the `profile` lists for
+//! that kind of pod. They change the pod through `editor` and `affinity`. The `controller` creates the ConfigMaps that
+//! hold the mount check `scripts`.
 
-mod admission;
+mod affinity;
 mod cache;
 mod config;
 mod controller;
+mod editor;
+mod error;
+mod fluid_plugins;
 mod keys;
+mod lookup;
+mod mutation;
 mod profile;
 mod scripts;
-mod steps;
 
 use podsmith_api::resources::{CONFIG_MAP, EVENT};
 use podsmith_api::{Definition, Environment, Interest, Plugin, PodRequest, Refusal, Reply, Result, Trigger, path};
@@ -36,15 +41,17 @@ impl Definition for Fluid {
         if config.prefetcher_image.trim().is_empty() {
             return Err(Refusal::new(path!["prefetcherImage"], "is empty", "name an image, or remove the key"));
         }
-        let profile = Profile::parse(&config.plugins_profile).map_err(profile::within(path!["pluginsProfile"]))?;
+        let profile =
+            Profile::parse(&config.plugins_profile).map_err(profile::in_embedded_yaml(path!["pluginsProfile"]))?;
         Ok(Self { config, profile })
     }
 }
 
 impl Plugin for Fluid {
     fn interest(&self) -> Interest {
-        let asks = [keys::SERVERLESS, keys::OBSOLETE_SERVERLESS, keys::SERVERFUL];
-        let interest = asks.iter().fold(Interest::default(), |all, key| all.trigger(Trigger::Label(key.name, "true")));
+        let triggers = [keys::SERVERLESS, keys::OBSOLETE_SERVERLESS, keys::SERVERFUL];
+        let interest =
+            triggers.iter().fold(Interest::default(), |all, key| all.trigger(Trigger::Label(key.name, "true")));
         cache::watch(interest)
             .keys([keys::SCRIPT])
             .rbac_rule(CONFIG_MAP, &["create", "patch"])
@@ -54,6 +61,6 @@ impl Plugin for Fluid {
     }
 
     fn mutate_pod(&self, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
-        admission::mutate_pod(self, request, reply)
+        mutation::mutate_pod(self, request, reply)
     }
 }

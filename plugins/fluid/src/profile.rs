@@ -1,33 +1,43 @@
-//! Fluid's `pluginsProfile`: which steps run for which pods.
+//! Fluid's `pluginsProfile`: which of Fluid's plugins run for which pods.
 
 use podsmith_api::{Path, Refusal, closest_match, decode, path};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::steps::Step;
-
 const AFFINITY: &str = "NodeAffinityWithCache";
 
-/// A profile that has been checked.
-pub struct Profile {
-    pub serverful: Lists,
-    pub serverless: Lists,
-    pub localities: Localities,
+/// One of Fluid's webhook plugins, by its name in a profile.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+pub enum FluidPlugin {
+    DatasetUsageInjector,
+    FilePrefetcher,
+    FuseSidecar,
+    MountPropagationInjector,
+    NodeAffinityWithCache,
+    PreferNodesWithoutCache,
+    RequireNodeWithFuse,
 }
 
-/// The steps for one class of pods.
+/// A validated profile.
+pub struct Profile {
+    pub serverful: PluginLists,
+    pub serverless: PluginLists,
+    pub locality: TieredLocality,
+}
+
+/// The plugins for serverful or for serverless pods.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Lists {
-    pub with_dataset: Vec<Step>,
-    pub without_dataset: Vec<Step>,
+pub struct PluginLists {
+    pub with_dataset: Vec<FluidPlugin>,
+    pub without_dataset: Vec<FluidPlugin>,
 }
 
 /// The arguments of NodeAffinityWithCache.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Localities {
+pub struct TieredLocality {
     preferred: Vec<Preference>,
     required: Vec<String>,
 }
@@ -40,21 +50,21 @@ struct Preference {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Written {
-    plugins: Classes,
-    plugin_config: Vec<Arguments>,
+struct RawProfile {
+    plugins: PodClasses,
+    plugin_config: Vec<PluginConfig>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Classes {
-    serverful: Lists,
-    serverless: Lists,
+struct PodClasses {
+    serverful: PluginLists,
+    serverless: PluginLists,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Arguments {
+struct PluginConfig {
     name: String,
     args: String,
 }
@@ -66,29 +76,30 @@ impl Profile {
         }
         let keys =
             ["plugins", "serverful", "serverless", "withDataset", "withoutDataset", "pluginConfig", "name", "args"];
-        let Written { plugins, plugin_config } = read(text, &keys)?;
-        let mut localities = Localities::default();
-        for (index, Arguments { name, args }) in plugin_config.iter().enumerate() {
+        let RawProfile { plugins, plugin_config } = read(text, &keys)?;
+        let mut locality = TieredLocality::default();
+        for (index, PluginConfig { name, args }) in plugin_config.iter().enumerate() {
             if name == AFFINITY {
-                localities = Localities::parse(args).map_err(within(path!["pluginConfig", index, "args"]))?;
+                locality =
+                    TieredLocality::parse(args).map_err(in_embedded_yaml(path!["pluginConfig", index, "args"]))?;
             } else if closest_match(name, [AFFINITY]).is_some() {
-                return Err(slip(path!["pluginConfig", index, "name"], name, AFFINITY));
+                return Err(misspelling(path!["pluginConfig", index, "name"], name, AFFINITY));
             }
         }
-        Ok(Self { serverful: plugins.serverful, serverless: plugins.serverless, localities })
+        Ok(Self { serverful: plugins.serverful, serverless: plugins.serverless, locality })
     }
 }
 
-impl Localities {
+impl TieredLocality {
     fn parse(text: &str) -> Result<Self, Refusal> {
-        let localities: Self = read(text, &["preferred", "required", "name", "weight"])?;
-        match localities.preferred.iter().position(|preference| !(1..=100).contains(&preference.weight)) {
+        let locality: Self = read(text, &["preferred", "required", "name", "weight"])?;
+        match locality.preferred.iter().position(|preference| !(1..=100).contains(&preference.weight)) {
             Some(index) => Err(Refusal::new(
                 path!["preferred", index, "weight"],
                 "Kubernetes would refuse a pod with this weight",
                 "write a number from 1 to 100",
             )),
-            None => Ok(localities),
+            None => Ok(locality),
         }
     }
 
@@ -100,13 +111,13 @@ impl Localities {
         self.required.iter().any(|required| required == name)
     }
 
-    pub fn names(&self, name: &str) -> bool {
+    pub fn has_label(&self, name: &str) -> bool {
         self.requires(name) || self.weight(name).is_some()
     }
 }
 
-/// Points a mistake at the string that holds the YAML in which it was found.
-pub fn within(field: Path) -> impl FnOnce(Refusal) -> Refusal {
+/// Rewrites an error in embedded YAML so that it names `field`, the string that holds that YAML.
+pub fn in_embedded_yaml(field: Path) -> impl FnOnce(Refusal) -> Refusal {
     |inner| match inner.field.is_root() {
         true => Refusal { field, ..inner },
         false => Refusal::new(field, format!("{}: {}", inner.field, inner.problem), inner.fix),
@@ -117,20 +128,22 @@ fn read<T: DeserializeOwned + Default>(text: &str, keys: &[&str]) -> Result<T, R
     let documents = podsmith_yaml::documents(text);
     let documents = documents.map_err(|error| Refusal::new(Path::default(), format!("is not YAML: {error}"), ""))?;
     let Some(mut document) = documents.into_iter().next() else { return Ok(T::default()) };
-    tidy(&mut document.value, &Path::default(), keys)?;
+    normalize(&mut document.value, &Path::default(), keys)?;
     decode(&document.value)
 }
 
-/// Fluid ignores `null` and keys that it does not know, so its users' profiles may have both. A key that is nearly a
-/// known one is refused all the same: ignoring it would turn steps off unnoticed.
-fn tidy(value: &mut Value, at: &Path, keys: &[&str]) -> Result<(), Refusal> {
+/// Fluid ignores `null` and unknown keys, so existing profiles may have both. A misspelling of a known key is still
+/// refused, because ignoring it would silently turn plugins off.
+fn normalize(value: &mut Value, at: &Path, keys: &[&str]) -> Result<(), Refusal> {
     match value {
-        Value::Array(list) => list.iter_mut().enumerate().try_for_each(|(i, entry)| tidy(entry, &at.child(i), keys)),
+        Value::Array(list) => {
+            list.iter_mut().enumerate().try_for_each(|(i, entry)| normalize(entry, &at.child(i), keys))
+        }
         Value::Object(map) => {
             map.retain(|_, value| !value.is_null());
             map.iter_mut().try_for_each(|(key, value)| match closest_match(key, keys.iter().copied()) {
-                Some(known) if known == key => tidy(value, &at.child(key), keys),
-                Some(known) => Err(slip(at.child(key), key, known)),
+                Some(known) if known == key => normalize(value, &at.child(key), keys),
+                Some(known) => Err(misspelling(at.child(key), key, known)),
                 None => Ok(()),
             })
         }
@@ -138,6 +151,6 @@ fn tidy(value: &mut Value, at: &Path, keys: &[&str]) -> Result<(), Refusal> {
     }
 }
 
-fn slip(field: Path, written: &str, meant: &str) -> Refusal {
+fn misspelling(field: Path, written: &str, meant: &str) -> Refusal {
     Refusal::new(field, format!("unknown name {written:?}"), format!("did you mean {meant:?}?"))
 }

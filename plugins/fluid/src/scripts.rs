@@ -11,11 +11,11 @@ const SIDECAR_SUFFIX: &str = "-default-check-mount";
 pub struct Script {
     /// Its key in the ConfigMap, and its name in a container's root folder.
     pub file: &'static str,
-    /// What its volume is called, unless that name is taken.
+    /// The name of its volume, unless the pod already uses that name.
     pub volume: &'static str,
     pub text: &'static str,
-    /// The SHA-256 of every text that may be run: each that podsmith has released, then each of Fluid's from v1.0.0
-    /// to commit a826600a4. Labels and annotations prove nothing, since they survive an edit.
+    /// The SHA-256 of every trusted version: each that podsmith has released, then each of Fluid's from v1.0.0 to
+    /// commit a826600a4. Labels and annotations cannot be trusted instead, since they survive an edit of the script.
     digests: &'static [&'static str],
 }
 
@@ -51,7 +51,7 @@ impl Script {
         if name == APP_CONFIG_MAP { Some(&APP) } else { name.ends_with(SIDECAR_SUFFIX).then_some(&SIDECAR) }
     }
 
-    pub fn recognises(&self, text: &str) -> bool {
+    pub fn is_trusted(&self, text: &str) -> bool {
         self.digests.contains(&format!("{:x}", Sha256::digest(text)).as_str())
     }
 
@@ -59,7 +59,7 @@ impl Script {
         json!({"name": volume, "mountPath": format!("/{}", self.file), "subPath": self.file, "readOnly": true})
     }
 
-    /// A postStart hook that runs it. An empty argument is left out, but not the space before it.
+    /// A postStart hook that runs the script. An empty argument leaves only its leading space, as in Fluid's command.
     pub fn hook(&self, arguments: &[&str]) -> Value {
         let mut command = format!("time /{}", self.file);
         for argument in arguments {
@@ -84,7 +84,7 @@ pub fn bash_hook(command: String) -> Value {
     Value::from_iter([("exec", Value::from_iter([("command", command)]))])
 }
 
-/// Quotes only what bash would not take as it is, so that ordinary commands read exactly as Fluid's do.
+/// Quotes a word only if bash needs that, so that ordinary commands are identical to Fluid's.
 fn push_quoted(command: &mut String, word: &str) {
     if word.chars().all(|c| c.is_alphanumeric() || "/._-:,=+@%".contains(c)) {
         command.push_str(word);
@@ -98,10 +98,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_changed_script_has_its_digest_added_to_those_already_released() {
+    fn each_script_has_its_digest_listed() {
         for script in [&APP, &SIDECAR] {
-            assert!(script.recognises(script.text), "{}: add {:x}", script.file, Sha256::digest(script.text));
-            assert!(!script.recognises(&format!("{}\n", script.text)));
+            assert!(script.is_trusted(script.text), "{}: add {:x}", script.file, Sha256::digest(script.text));
+            assert!(!script.is_trusted(&format!("{}\n", script.text)));
         }
     }
 

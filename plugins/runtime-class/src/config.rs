@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::containers::{Equipment, Variable};
+use crate::containers::{ContainerSettings, Variable};
 use crate::executor::Executor;
 use crate::split::Split;
 
@@ -15,35 +15,35 @@ use crate::split::Split;
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Config {
-    /// The executors, by the name that the label `podsmith.dev/executor` gives.
+    /// The executors, by name. The label `podsmith.dev/executor` selects one.
     executors: BTreeMap<String, ExecutorConfig>,
 }
 
-/// A way to run pods.
+/// The RuntimeClass and container settings that pods get.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 struct ExecutorConfig {
-    /// The RuntimeClass of every pod. Give this or `runtimeClasses`.
+    /// The RuntimeClass that every pod gets. Set either this or `runtimeClasses`.
     runtime_class_name: Option<String>,
-    /// Several classes, each for a share of the pods.
+    /// Several RuntimeClasses, among which pods are split by weight.
     runtime_classes: Vec<WeightedClass>,
-    /// Namespaces in which it applies unasked. An empty selector matches all.
+    /// Namespaces whose pods get this executor without a label. An empty selector matches all.
     namespace_selector: Option<LabelSelector>,
-    /// Whether it wins over whatever a pod's author writes.
+    /// Whether the executor overrides a pod's own executor label and variables, and refuses other classes.
     enforce: bool,
-    /// With `enforce`, the other classes that a pod may name.
+    /// With `enforce`, other RuntimeClasses that a pod may name in `runtimeClassName`.
     allow: Vec<String>,
-    /// The command of a container that has none.
+    /// The command to set on a container that has none.
     command: Vec<String>,
-    /// Variables to add to the container.
+    /// Environment variables to add to the container.
     env: Vec<EnvVar>,
     /// A Secret in the pod's namespace whose key `ca-certificates.crt` becomes the container's CA bundle.
     ca_cert_secret: Option<String>,
-    /// OpenTelemetry endpoints, under a SpinAppExecutor's keys.
+    /// OpenTelemetry endpoints, with the same keys as in a SpinAppExecutor.
     otel: Otel,
 }
 
-/// A class and its share.
+/// A RuntimeClass and its weight.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct WeightedClass {
@@ -68,7 +68,7 @@ struct EnvVar {
     value_from: Option<EnvSource>,
 }
 
-// Written with the API server's defaults, so that a variable which comes back from it compares equal.
+// Serialized with the API server's defaults filled in, so that the variable is unchanged on reinvocation.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
 #[expect(clippy::enum_variant_names, reason = "Kubernetes' names")]
@@ -146,7 +146,7 @@ impl ExecutorConfig {
             selector.validate().map_err(|refusal| refusal.under(&path!["namespaceSelector"]))?;
         }
         if !self.enforce && !self.allow.is_empty() {
-            let problem = "without enforce, a pod may name any class";
+            let problem = "without enforce, this has no effect, because a pod may name any class";
             return Err(Refusal::new(path!["allow"], problem, "set enforce: true, or remove allow"));
         }
         for (index, class) in self.allow.iter().enumerate() {
@@ -159,7 +159,12 @@ impl ExecutorConfig {
         Ok(Executor {
             name,
             classes,
-            equipment: Equipment { command: self.command, env, ca_secret: self.ca_cert_secret, spin_image: None },
+            container_settings: ContainerSettings {
+                command: self.command,
+                env,
+                ca_secret: self.ca_cert_secret,
+                spin_image: None,
+            },
             namespaces: self.namespace_selector,
             enforce: self.enforce,
             allow: self.allow,
@@ -234,7 +239,7 @@ mod tests {
     }
 
     #[test]
-    fn mistakes_name_their_field() {
+    fn errors_name_their_field() {
         let with_class = |mut rest: Value| {
             rest["runtimeClassName"] = json!("a");
             rest
@@ -276,7 +281,7 @@ mod tests {
     }
 
     #[test]
-    fn an_executor_that_no_label_could_name_is_refused() {
+    fn an_executor_name_has_to_be_a_label_value() {
         for name in ["", "a/b", &"a".repeat(64)] {
             let refusal = load(name, &json!({"runtimeClassName": "a"})).unwrap_err();
             assert_eq!(refusal.problem, "an executor's name has to be a label's value");

@@ -2,17 +2,17 @@
 
 use podsmith_api::LabelSelector;
 
-use crate::containers::Equipment;
+use crate::containers::ContainerSettings;
 use crate::split::Split;
 
-/// A way to run pods.
+/// The RuntimeClasses and container settings that pods get.
 #[derive(Debug, Default)]
 pub(crate) struct Executor {
     pub name: String,
-    /// Empty for one that runs Spin in an ordinary container.
+    /// Empty for an executor that runs Spin in an ordinary container.
     pub classes: Split,
-    pub equipment: Equipment,
-    /// Where it applies unasked.
+    pub container_settings: ContainerSettings,
+    /// The namespaces whose pods get this executor without a label.
     pub namespaces: Option<LabelSelector>,
     pub enforce: bool,
     /// The other classes that a pod may name under `enforce`.

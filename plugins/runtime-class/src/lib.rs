@@ -1,15 +1,15 @@
 //! Picks a pod's runtime class from a named executor.
 //!
-//! `choice` finds the executor, in the `config` or as a SpinKube object (`spinkube`). `mutation` applies it: `split`
-//! picks one of its classes, `scheduling` checks that the pod can run with it, and `containers` equips the containers.
-//! `validation` has the API server check the class too, where an executor is enforced.
+//! `selection` finds the executor, in the `config` or as a SpinKube object (`spinkube`). `mutation` applies it: `split`
+//! picks one of its classes, `scheduling` checks that the pod can run with that class, and `containers` adds the
+//! executor's container settings. `validation` makes the API server check the class too, where an executor is enforced.
 
-mod choice;
 mod config;
 mod containers;
 mod executor;
 mod mutation;
 mod scheduling;
+mod selection;
 mod spinkube;
 mod split;
 mod validation;
@@ -18,12 +18,13 @@ use podsmith_api::cluster::sources::{NAMESPACES, RUNTIME_CLASSES};
 use podsmith_api::keys::CONTAINERS;
 use podsmith_api::{Definition, Environment, Interest, Key, Plugin, PodRequest, Reach, Refusal, Reply, Result};
 
-use choice::Executors;
 pub use config::Config;
+use selection::Executors;
 
-/// Names the executor of a pod, of a workload's pods, or of a namespace's.
+/// The label that names an executor, on a pod, a workload or a namespace.
 const EXECUTOR: Key = Key::label("podsmith.dev/executor", Reach::Copied);
-/// The class that a pod runs with, so that pools can be compared. It is never trusted.
+/// The label that shows a pod's class, so that users can select pods by class. Authors can write it, so it is never
+/// trusted.
 const CLASS: Key = Key::label("podsmith.dev/runtime-class", Reach::Mark);
 
 /// The `runtime-class` plugin.
@@ -65,14 +66,14 @@ impl Plugin for RuntimeClass {
         let (pod, context) = (request.pod, request.context);
         let class = pod.spec()["runtimeClassName"].as_str().filter(|_| pod.get(&CLASS).is_some());
         let Some(class) = class else { return Ok(false) };
-        let is_given_now = self.executors.choose(request, &mut Reply::default())?.is_some_and(|executor| {
+        let is_still_allowed = self.executors.choose(request, &mut Reply::default())?.is_some_and(|executor| {
             let mut classes = executor.classes.candidates().chain(executor.allow.iter().map(String::as_str));
             executor.classes.listed().next().is_none() || classes.any(|candidate| candidate == class)
         });
-        if is_given_now {
+        if is_still_allowed {
             return Ok(false);
         }
-        // On the pod, a class that podsmith set looks just like one that its author wrote.
+        // The pod does not show who set its class. podsmith did if the owner's template has none.
         let owner = context.cluster.workload_owner(context.namespace, pod)?;
         Ok(owner.is_some_and(|owner| owner.direct().template().spec()["runtimeClassName"].is_null()))
     }

@@ -1,11 +1,12 @@
-//! Whether a pod can run where a class requires.
+//! Checks a pod's node constraints against those of a RuntimeClass.
 //!
-//! The API server merges a class's `scheduling` into each pod. A conflict then shows only in an owner's events, as a
-//! pod that stays pending, or as one that its kubelet rejects.
+//! The API server merges a class's `scheduling` into each pod. Without this check, a conflict would show only in the
+//! owner's events, as a pod that stays pending, or as a pod that the kubelet rejects.
 
 use std::collections::BTreeMap;
 
 use podsmith_api::cluster::sources::RUNTIME_CLASSES;
+use podsmith_api::json::{items, text};
 use podsmith_api::{
     Cached, Error, Object, Place, Pod, PodRequest, Refusal, Reply, Requirement, Resource, Result, Source, names, path,
 };
@@ -14,7 +15,7 @@ use serde_json::{Map, Value};
 
 pub(crate) const NODE: Resource = Resource::cluster_wide("", "v1", "Node", "nodes");
 
-/// Not watched: few pods name their node.
+/// Nodes are read by name and not watched, because few pods set `nodeName`.
 static NODES: Source<NodeLabels> = Source::all(NODE);
 
 struct NodeLabels(BTreeMap<String, String>);
@@ -25,12 +26,12 @@ impl Cached for NodeLabels {
     }
 }
 
-/// Refuses a pod that could not run with one of these classes, and warns a workload of one that does not exist.
+/// Refuses a pod that conflicts with any of these classes. For a workload, also warns of classes that do not exist.
 pub(crate) fn check(classes: &[&str], request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
     let cluster = request.context.cluster;
     let mut refusals = Vec::new();
     for &name in classes.iter().filter(|name| names::is_dns_subdomain(name)) {
-        // The API server itself refuses a real pod whose class is missing, so that is worth no read.
+        // The API server itself refuses a real pod whose class is missing, so a cache miss needs no live read.
         let class = match request.preview {
             Some(_) => cluster.get(&RUNTIME_CLASSES, "", name)?,
             None => cluster.peek(&RUNTIME_CLASSES, "", name),
@@ -42,10 +43,10 @@ pub(crate) fn check(classes: &[&str], request: &PodRequest<'_>, reply: &mut Repl
             continue;
         };
         if let Some(labels) = class.scheduling["nodeSelector"].as_object().filter(|labels| !labels.is_empty()) {
-            let pool = Pool { class: name, labels };
-            refusals.extend(pool.against_selector(request.pod));
-            refusals.extend(pool.against_affinity(request.pod));
-            refusals.extend(pool.against_node(request, reply)?);
+            let pool = NodePool { class: name, labels };
+            refusals.extend(pool.check_node_selector(request.pod));
+            refusals.extend(pool.check_affinity(request.pod));
+            refusals.extend(pool.check_node_name(request, reply)?);
         }
     }
     Error::unless_empty(refusals)
@@ -53,37 +54,37 @@ pub(crate) fn check(classes: &[&str], request: &PodRequest<'_>, reply: &mut Repl
 
 /// The nodes that a class runs on.
 #[derive(Clone, Copy)]
-struct Pool<'a> {
+struct NodePool<'a> {
     class: &'a str,
     labels: &'a Map<String, Value>,
 }
 
-impl<'a> Pool<'a> {
+impl<'a> NodePool<'a> {
     fn labels(self) -> impl Iterator<Item = (&'a String, &'a str)> {
-        self.labels.iter().map(|(key, value)| (key, value.as_str().unwrap_or_default()))
+        self.labels.iter().map(|(key, value)| (key, text(value)))
     }
 
-    fn needs(self) -> String {
+    fn describe(self) -> String {
         let labels: Vec<_> = self.labels().map(|(key, value)| format!("{key}={value}")).collect();
         format!("RuntimeClass {:?} runs only on nodes with {}", self.class, labels.join(","))
     }
 
-    fn against_selector(self, pod: Pod<'a>) -> impl Iterator<Item = Refusal> {
+    fn check_node_selector(self, pod: Pod<'a>) -> impl Iterator<Item = Refusal> {
         self.labels().filter_map(move |(key, needed)| {
-            let asked = pod.spec()["nodeSelector"][key].as_str().filter(|asked| *asked != needed)?;
-            let problem = format!("{asked:?} conflicts with the class: {}", self.needs());
+            let requested = pod.spec()["nodeSelector"][key].as_str().filter(|requested| *requested != needed)?;
+            let problem = format!("{requested:?} conflicts with the class: {}", self.describe());
             Some(Refusal::new(path!["spec", "nodeSelector", key], problem, "remove it, or use another executor"))
         })
     }
 
-    /// A node has to match one term, and every expression of that term.
-    fn against_affinity(self, pod: Pod<'_>) -> Option<Refusal> {
+    /// Terms are ORed and their expressions are ANDed, so the pod conflicts only if every term has a conflicting
+    /// expression.
+    fn check_affinity(self, pod: Pod<'_>) -> Option<Refusal> {
         const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
         let terms = pod.spec()["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"].as_array()?;
-        let rules_out =
-            |term: &Value| term["matchExpressions"].as_array().into_iter().flatten().any(|it| self.contradicts(it));
+        let rules_out = |term: &Value| items(&term["matchExpressions"]).iter().any(|it| self.contradicts(it));
         (!terms.is_empty() && terms.iter().all(rules_out)).then(|| {
-            let problem = format!("every term conflicts with the class: {}", self.needs());
+            let problem = format!("every term conflicts with the class: {}", self.describe());
             let fix = "let one term match those nodes, or use another executor";
             Refusal::new(path!["spec", "affinity", "nodeAffinity", REQUIRED], problem, fix)
         })
@@ -101,20 +102,20 @@ impl<'a> Pool<'a> {
         }
     }
 
-    fn against_node(self, request: &PodRequest<'_>, reply: &mut Reply) -> Result<Option<Refusal>> {
+    fn check_node_name(self, request: &PodRequest<'_>, reply: &mut Reply) -> Result<Option<Refusal>> {
         let Some(name) = request.pod.spec()["nodeName"].as_str().filter(|name| names::is_dns_subdomain(name)) else {
             return Ok(None);
         };
         let cluster = request.context.cluster;
         let Some(node) = cluster.get(&NODES, "", name)? else {
             if cluster.is_live() {
-                reply.warn(format!("nodeName {name:?} is not a node yet, and {}", self.needs()));
+                reply.warn(format!("nodeName {name:?} is not a node yet, and {}", self.describe()));
             }
             return Ok(None);
         };
         let fits = self.labels().all(|(key, needed)| node.0.get(key).is_some_and(|value| value == needed));
         Ok((!fits).then(|| {
-            let problem = format!("node {name:?} conflicts with the class: {}", self.needs());
+            let problem = format!("node {name:?} conflicts with the class: {}", self.describe());
             Refusal::new(path!["spec", "nodeName"], problem, "name such a node, or use another executor")
         }))
     }
@@ -129,7 +130,7 @@ mod tests {
     #[test]
     fn affinity_conflicts_only_when_no_term_can_match() {
         let labels = json!({"pool": "wasm", "generation": "5"});
-        let pool = Pool { class: "spin", labels: labels.as_object().unwrap() };
+        let pool = NodePool { class: "spin", labels: labels.as_object().unwrap() };
         let is =
             |key: &str, operator: &str, values: &[&str]| json!({"key": key, "operator": operator, "values": values});
         let rows = [
@@ -151,7 +152,7 @@ mod tests {
             let terms: Vec<_> = terms.iter().map(|term| json!({"matchExpressions": term})).collect();
             let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}});
             let pod = json!({"spec": {"affinity": {"nodeAffinity": required}}});
-            assert_eq!(pool.against_affinity(Pod::new(&pod)).is_some(), conflicts, "{terms:?}");
+            assert_eq!(pool.check_affinity(Pod::new(&pod)).is_some(), conflicts, "{terms:?}");
         }
     }
 }

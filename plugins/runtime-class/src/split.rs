@@ -1,8 +1,8 @@
-//! Shares pods among classes, by weighted rendezvous hashing.
+//! Splits pods among classes, by weighted rendezvous hashing.
 //!
-//! Every class draws a number for the pod, scaled by its weight, and the best wins. So a pod's class does not depend
-//! on the order of the list, and changing one weight moves pods only to or from that class. Pods are meant to keep
-//! their class across releases: the identities and the arithmetic here never change.
+//! Each class gets a score for the pod, scaled by its weight, and the lowest score wins. So a pod's class does not
+//! depend on the order of the list, and changing one weight moves pods only to or from that class. Pods must keep their
+//! class across releases, so never change the identities or the arithmetic here.
 
 use podsmith_api::{PodRequest, Result, names};
 
@@ -27,7 +27,7 @@ impl Split {
         Self::new([(class, 1)])
     }
 
-    /// Every class, those of weight 0 too.
+    /// Every class, including those with weight 0.
     pub fn listed(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|share| share.class.as_str())
     }
@@ -37,17 +37,17 @@ impl Split {
         self.weighted().map(|share| share.class.as_str())
     }
 
-    /// The pod's class, unless there are none.
+    /// Picks the pod's class. Returns `None` if there are no classes.
     pub fn pick(&self, request: &PodRequest<'_>) -> Result<Option<&str>> {
         if self.candidates().nth(1).is_none() {
             return Ok(self.candidates().next());
         }
-        Ok(self.winner(identity(request)?))
+        Ok(self.class_for(identity(request)?))
     }
 
-    fn winner(&self, identity: u64) -> Option<&str> {
-        let waits = self.weighted().map(|share| (share.wait(identity), share.class.as_str()));
-        waits.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, class)| class)
+    fn class_for(&self, identity: u64) -> Option<&str> {
+        let scores = self.weighted().map(|share| (share.score(identity), share.class.as_str()));
+        scores.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, class)| class)
     }
 
     fn weighted(&self) -> impl Iterator<Item = &Share> {
@@ -56,21 +56,23 @@ impl Split {
 }
 
 impl Share {
-    /// An exponential variate whose rate is the weight. Each of several is the least in proportion to its rate.
-    fn wait(&self, identity: u64) -> f64 {
-        let uniform = ((scramble(identity ^ self.seed) >> 11) + 1) as f64 / (1u64 << 53) as f64;
+    /// An exponentially distributed score whose rate is the weight. The chance of having the lowest score is then
+    /// proportional to the weight.
+    fn score(&self, identity: u64) -> f64 {
+        let uniform = ((mix(identity ^ self.seed) >> 11) + 1) as f64 / (1u64 << 53) as f64;
         -uniform.ln() / f64::from(self.weight)
     }
 }
 
-/// SplitMix64's finalizer, which spares a SHA-256 for each class.
-fn scramble(bits: u64) -> u64 {
+/// SplitMix64's finalizer, which is much cheaper than a SHA-256 for each class.
+fn mix(bits: u64) -> u64 {
     let bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     bits ^ (bits >> 31)
 }
 
-/// What a pod has in common with its replacement, and with the rest of its gang.
+/// A hash that a pod shares with its replacement and with the rest of its gang. It is random if there is no stable
+/// identity.
 fn identity(request: &PodRequest<'_>) -> Result<u64> {
     let (pod, namespace) = (request.pod, request.context.namespace);
     Ok(if let Some(gang) = request.gang()? {
@@ -94,7 +96,7 @@ mod tests {
 
     fn assign(weights: &[(&str, u32)]) -> Vec<String> {
         let split = Split::new(weights.iter().copied());
-        (0..PODS).map(|pod| split.winner(names::hash(&[&pod.to_string()])).unwrap().to_owned()).collect()
+        (0..PODS).map(|pod| split.class_for(names::hash(&[&pod.to_string()])).unwrap().to_owned()).collect()
     }
 
     fn assert_share(count: usize, share: f64, what: &str) {

@@ -1,11 +1,11 @@
-//! What the API server checks in a namespace that enforces an executor.
+//! The ValidatingAdmissionPolicy rule for namespaces that enforce an executor.
 
 use podsmith_api::{LabelSelector, Validation};
 use serde_json::Value;
 
 use crate::executor::Executor;
 
-/// Admits the classes that the plugin lets stand, and no pod without a class.
+/// Admits only the executor's classes and those in `allow`. A pod without a class is refused.
 pub(crate) fn allowed_classes(executor: &Executor, namespaces: LabelSelector) -> Validation {
     let classes: Vec<_> = executor.classes.listed().chain(executor.allow.iter().map(String::as_str)).collect();
     let origin = format!("executor {:?}", executor.name);

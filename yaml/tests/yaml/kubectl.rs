@@ -23,8 +23,8 @@ fn kubectl(text: &[u8]) -> Vec<Value> {
 }
 
 #[test]
-fn kubectl_agrees_with_the_table_of_meanings() {
-    let rows = crate::reading::meanings();
+fn kubectl_agrees_with_the_value_cases() {
+    let rows = crate::reading::value_cases();
     let texts: Vec<_> = rows.iter().map(|(_, text, _)| format!("apiVersion: x/v1\nkind: X\n{text}")).collect();
     let objects = kubectl(texts.join("\n---\n").as_bytes());
     assert_eq!(objects.len(), rows.len());
@@ -37,7 +37,7 @@ fn kubectl_agrees_with_the_table_of_meanings() {
 #[test]
 fn kubectl_reads_back_what_is_written() {
     let mut rng = fastrand::Rng::with_seed(3);
-    let values: Vec<_> = (0..3000).map(|_| crate::writing::awkward_value(&mut rng, 3)).collect();
+    let values: Vec<_> = (0..3000).map(|_| crate::writing::random_value(&mut rng, 3)).collect();
     let objects = kubectl(to_string(&json!({"apiVersion": "x/v1", "kind": "X", "values": values})).as_bytes());
     for (position, value) in values.iter().enumerate() {
         assert_eq!(&objects[0]["values"][position], value, "{:?}", to_string(value));

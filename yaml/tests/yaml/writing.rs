@@ -10,20 +10,18 @@ const PIECES: &[&str] = &[
     "\u{2028}", "\u{feff}", "\u{ffff}",
 ];
 
-pub fn awkward_text(rng: &mut Rng, most_pieces: usize) -> String {
-    (0..rng.usize(..=most_pieces)).map(|_| PIECES[rng.usize(..PIECES.len())]).collect()
+pub fn random_text(rng: &mut Rng, max_pieces: usize) -> String {
+    (0..rng.usize(..=max_pieces)).map(|_| PIECES[rng.usize(..PIECES.len())]).collect()
 }
 
-pub fn awkward_value(rng: &mut Rng, depth: usize) -> Value {
+pub fn random_value(rng: &mut Rng, depth: usize) -> Value {
     match rng.usize(..if depth == 0 { 5 } else { 10 }) {
         0 => [json!(null), json!(true), json!(rng.i64(..)), json!(-0.25), json!(1e21), json!(1e-7)][rng.usize(..6)]
             .clone(),
-        1..5 => awkward_text(rng, 6).into(),
-        5..7 => (0..rng.usize(..4)).map(|_| awkward_value(rng, depth - 1)).collect(),
+        1..5 => random_text(rng, 6).into(),
+        5..7 => (0..rng.usize(..4)).map(|_| random_value(rng, depth - 1)).collect(),
         _ => (0..rng.usize(..4))
-            .map(|_| {
-                (awkward_text(rng, 3).repeat(if rng.u8(..) == 0 { 600 } else { 1 }), awkward_value(rng, depth - 1))
-            })
+            .map(|_| (random_text(rng, 3).repeat(if rng.u8(..) == 0 { 600 } else { 1 }), random_value(rng, depth - 1)))
             .collect(),
     }
 }
@@ -39,7 +37,7 @@ fn the_style_is_kubectls() {
 #[test]
 fn what_is_written_reads_back() {
     let mut rng = Rng::with_seed(2);
-    for value in (0..20_000).map(|_| awkward_value(&mut rng, 3)).filter(|value| !value.is_null()) {
+    for value in (0..20_000).map(|_| random_value(&mut rng, 3)).filter(|value| !value.is_null()) {
         let text = to_string(&value);
         let found = documents(&text).map(|found| found.into_iter().map(|document| document.value).collect());
         assert_eq!(found, Ok(vec![value]), "{text:?}");

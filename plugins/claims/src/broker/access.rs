@@ -1,4 +1,4 @@
-//! A broker's credentials and authority. They are read for each call, so a changed Secret counts at once.
+//! Loads a broker's credentials and CA. They are read for each call, so a changed Secret applies at once.
 
 use std::time::Duration;
 
@@ -10,65 +10,67 @@ use reqwest::header::HeaderValue;
 use reqwest::{Certificate, redirect};
 use serde_json::Value;
 
-use super::{Broker, CONNECT_TIMEOUT, Outcome, Reply};
+use super::{Broker, CONNECT_TIMEOUT, Outcome, Response};
 
 pub(super) struct Access {
-    pub pool: reqwest::Client,
+    pub client: reqwest::Client,
     pub authorization: Option<HeaderValue>,
     pub redactor: Redactor,
 }
 
 impl Broker {
-    pub(super) async fn access(&self, cluster: &Client) -> Result<Access, Reply> {
-        let (mut authorization, mut redactor, mut authority) = (None, Redactor::default(), None);
+    pub(super) async fn access(&self, cluster: &Client) -> Result<Access, Response> {
+        let (mut authorization, mut redactor, mut ca_pem) = (None, Redactor::default(), None);
         if let Some(name) = &self.config.credentials_secret {
-            let found = header(&self.secret(cluster, name).await?);
-            let (value, secrets) = found.ok_or_else(|| self.unusable(name, "needs username and password, or token"))?;
+            let found = authorization_header(&self.secret(cluster, name).await?);
+            let (value, secrets) =
+                found.ok_or_else(|| self.secret_error(name, "needs username and password, or token"))?;
             (authorization, redactor) = (Some(value), Redactor::new(secrets));
         }
         if let Some(name) = &self.config.ca_secret {
             let pem = entry(&self.secret(cluster, name).await?, "ca.crt").unwrap_or_default();
             if Certificate::from_pem_bundle(&pem).unwrap_or_default().is_empty() {
-                return Err(self.unusable(name, "needs a PEM certificate as ca.crt"));
+                return Err(self.secret_error(name, "needs a PEM certificate as ca.crt"));
             }
-            authority = Some(pem);
+            ca_pem = Some(pem);
         }
-        let pool = self.pool(authority).map_err(|error| self.unanswered(error))?;
-        Ok(Access { pool, authorization, redactor })
+        let client = self.client(ca_pem).map_err(|error| self.unanswered(error))?;
+        Ok(Access { client, authorization, redactor })
     }
 
-    async fn secret(&self, cluster: &Client, name: &str) -> Result<Value, Reply> {
-        match cluster.at(SECRET, &self.home).get(name).await {
-            Ok(secret) => secret.ok_or_else(|| self.unusable(name, "does not exist")),
-            Err(error) => Err(Reply::unanswered(Outcome::Unsent, format!("cannot read the Secret {name}: {error}"))),
+    async fn secret(&self, cluster: &Client, name: &str) -> Result<Value, Response> {
+        match cluster.at(SECRET, &self.own_namespace).get(name).await {
+            Ok(secret) => secret.ok_or_else(|| self.secret_error(name, "does not exist")),
+            Err(error) => Err(Response::unanswered(Outcome::Unsent, format!("cannot read the Secret {name}: {error}"))),
         }
     }
 
-    fn unusable(&self, secret: &str, problem: &str) -> Reply {
-        let description = format!("the Secret {}/{secret} of the broker {} {problem}", self.home, self.name);
-        Reply::unanswered(Outcome::Misconfigured, description)
+    fn secret_error(&self, secret: &str, problem: &str) -> Response {
+        let description = format!("the Secret {}/{secret} of the broker {} {problem}", self.own_namespace, self.name);
+        Response::unanswered(Outcome::Misconfigured, description)
     }
 
-    fn pool(&self, authority: Option<Vec<u8>>) -> reqwest::Result<reqwest::Client> {
-        let mut kept = self.pool.lock();
-        if let Some((_, pool)) = kept.as_ref().filter(|(trusted, _)| *trusted == authority) {
-            return Ok(pool.clone());
+    fn client(&self, ca_pem: Option<Vec<u8>>) -> reqwest::Result<reqwest::Client> {
+        let mut cached = self.client.lock();
+        if let Some((_, client)) = cached.as_ref().filter(|(trusted, _)| *trusted == ca_pem) {
+            return Ok(client.clone());
         }
         let timeout = Duration::from_secs(self.config.timeout_seconds.get().into());
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("podsmith/", env!("CARGO_PKG_VERSION")))
             .timeout(timeout)
-            // Shorter than the whole, so that a broker which was never reached is not taken for one that hangs.
+            // Shorter than the total timeout, so that a connection failure is not mistaken for a request that may have
+            // arrived.
             .connect_timeout(CONNECT_TIMEOUT.min(timeout / 2))
-            // Brokers come from the config alone.
+            // Only the URLs in the config may be called.
             .redirect(redirect::Policy::none());
-        if authority.is_some() || self.url.scheme() == "http" {
-            builder = builder.tls_certs_only(Certificate::from_pem_bundle(authority.as_deref().unwrap_or_default())?);
+        if ca_pem.is_some() || self.url.scheme() == "http" {
+            builder = builder.tls_certs_only(Certificate::from_pem_bundle(ca_pem.as_deref().unwrap_or_default())?);
         }
         if matches!(self.url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
             builder = builder.no_proxy();
         }
-        Ok(kept.insert((authority, builder.build()?)).1.clone())
+        Ok(cached.insert((ca_pem, builder.build()?)).1.clone())
     }
 }
 
@@ -76,8 +78,8 @@ fn entry(secret: &Value, key: &str) -> Option<Vec<u8>> {
     BASE64_STANDARD.decode(secret["data"][key].as_str()?).ok()
 }
 
-/// The `Authorization` header, and the texts that would give it away.
-fn header(secret: &Value) -> Option<(HeaderValue, Vec<String>)> {
+/// Builds the `Authorization` header. Also returns the secret strings to redact from messages.
+fn authorization_header(secret: &Value) -> Option<(HeaderValue, Vec<String>)> {
     // A Secret made from a file often ends in a newline.
     let text = |key| Some(String::from_utf8(entry(secret, key)?).ok()?.trim_end_matches(['\r', '\n']).to_owned());
     let (scheme, secrets) = match (text("username"), text("password"), text("token")) {
@@ -92,14 +94,14 @@ fn header(secret: &Value) -> Option<(HeaderValue, Vec<String>)> {
     Some((value, secrets))
 }
 
-/// Makes another system's text fit for a status, an event or the log.
+/// Sanitizes text from another system before it goes into a status, an event or the log.
 #[derive(Default)]
 pub struct Redactor(Vec<String>);
 
 impl Redactor {
     pub fn new(mut secrets: Vec<String>) -> Self {
         secrets.retain(|secret| !secret.is_empty());
-        // One may be a part of another.
+        // Replace the longest first, since one secret may contain another.
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Self(secrets)
     }

@@ -1,4 +1,4 @@
-//! What a broker offers.
+//! A broker's catalog of services and plans.
 
 use podsmith_control::Client;
 use serde::Deserialize;
@@ -27,21 +27,21 @@ pub struct Plan {
     pub id: String,
     /// What a claim gives as `plan-name`.
     pub name: String,
-    /// The broker's words for it.
+    /// The broker's description of the plan.
     pub description: Option<String>,
-    /// Whether it costs nothing, which is the default.
+    /// Whether the plan is free. Absent means yes.
     pub free: Option<bool>,
     bindable: Option<bool>,
     pub(crate) binding_rotatable: Option<bool>,
     pub(crate) maximum_polling_duration: Option<u32>,
 }
 
-/// Why there is no catalog.
+/// Why a catalog could not be read.
 #[derive(Debug, Clone)]
 pub struct CatalogError {
     description: String,
-    /// Whether it will stay so until someone acts.
-    pub(crate) is_lasting: bool,
+    /// Whether retrying is pointless until someone fixes the broker or the config.
+    pub(crate) is_permanent: bool,
 }
 
 impl std::fmt::Display for CatalogError {
@@ -58,23 +58,23 @@ impl Service {
 }
 
 impl Broker {
-    /// Asks for its services, with the credentials in the cluster.
+    /// Fetches the broker's catalog. `cluster` is used to read the broker's credentials.
     pub async fn catalog(&self, cluster: &Client) -> Result<Vec<Service>, CatalogError> {
         #[derive(Deserialize)]
         struct Catalog {
             services: Vec<Service>,
         }
-        let reply = self.call(cluster, &Request::catalog()).await;
-        if reply.outcome != Outcome::Http(200) {
-            let is_lasting =
-                !reply.may_pass() || matches!(reply.outcome, Outcome::Misconfigured | Outcome::Http(401 | 403));
-            return Err(CatalogError { description: reply.description, is_lasting });
+        let response = self.call(cluster, &Request::catalog()).await;
+        if response.outcome != Outcome::Http(200) {
+            let is_permanent = !response.is_transient()
+                || matches!(response.outcome, Outcome::Misconfigured | Outcome::Http(401 | 403));
+            return Err(CatalogError { description: response.description, is_permanent });
         }
-        serde_json::from_slice(&reply.bytes).map(|catalog: Catalog| catalog.services).map_err(|error| {
+        serde_json::from_slice(&response.bytes).map(|catalog: Catalog| catalog.services).map_err(|error| {
             let place = format!("line {}, column {}", error.line(), error.column());
             CatalogError {
-                description: format!("that of the broker {} is malformed at {place}", self.name),
-                is_lasting: true,
+                description: format!("the response of the broker {} is malformed at {place}", self.name),
+                is_permanent: true,
             }
         })
     }

@@ -2,8 +2,9 @@
 
 mod access;
 mod catalog;
-mod reply;
+mod classify;
 mod request;
+mod response;
 
 use std::error::Error;
 use std::time::Duration;
@@ -17,14 +18,15 @@ use tokio::sync::Semaphore;
 
 pub use access::Redactor;
 pub use catalog::{Plan, Service};
-pub use reply::{Body, Credentials, Outcome, Reply};
+pub use classify::{CallContext, classify};
 pub use request::Request;
+pub use response::{Body, Credentials, Outcome, Response};
 
 use crate::config::ClaimBroker;
 
-/// A claim makes one call at a time. This keeps thousands of them from taking the webhook's file descriptors.
+/// The most concurrent calls to one broker, so that thousands of claims cannot use up the webhook's file descriptors.
 const MAX_CALLS: usize = 128;
-const MAX_REPLY_BYTES: usize = 16 << 20;
+const MAX_RESPONSE_BYTES: usize = 16 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A broker of the config.
@@ -32,16 +34,23 @@ pub struct Broker {
     name: String,
     url: Url,
     config: ClaimBroker,
-    /// Where its Secrets are.
-    home: String,
-    /// A connection pool, and the authority that it trusts.
-    pool: Mutex<Option<(Option<Vec<u8>>, reqwest::Client)>>,
+    /// podsmith's namespace, which holds the broker's Secrets.
+    own_namespace: String,
+    /// The cached HTTP client, with the CA bundle that it was built for.
+    client: Mutex<Option<(Option<Vec<u8>>, reqwest::Client)>>,
     calls: Semaphore,
 }
 
 impl Broker {
-    pub(crate) fn new(name: String, url: Url, config: ClaimBroker, home: &str) -> Self {
-        Self { name, url, config, home: home.to_owned(), pool: Mutex::default(), calls: Semaphore::new(MAX_CALLS) }
+    pub(crate) fn new(name: String, url: Url, config: ClaimBroker, own_namespace: &str) -> Self {
+        Self {
+            name,
+            url,
+            config,
+            own_namespace: own_namespace.to_owned(),
+            client: Mutex::default(),
+            calls: Semaphore::new(MAX_CALLS),
+        }
     }
 
     /// Its name in the config.
@@ -57,12 +66,12 @@ impl Broker {
         SignedDuration::from_secs(self.config.max_polling_seconds.get().min(of_plan.unwrap_or(u32::MAX)).into())
     }
 
-    /// Makes one call. Whatever text the reply has for people is free of the broker's own credentials.
-    pub(crate) async fn call(&self, cluster: &Client, request: &Request) -> Reply {
+    /// Makes one call. The broker's credentials are redacted from the response's description.
+    pub(crate) async fn call(&self, cluster: &Client, request: &Request) -> Response {
         let _permit = self.calls.acquire().await;
         let access = match self.access(cluster).await {
             Ok(access) => access,
-            Err(reply) => return reply,
+            Err(response) => return response,
         };
         let mut url = self.url.clone();
         if let Ok(mut path) = url.path_segments_mut() {
@@ -73,7 +82,7 @@ impl Broker {
             let query = url.query_pairs_mut().extend_pairs(&request.query).finish().query().map(str::to_owned);
             url.set_query(query.map(|query| query.replace('+', "%20")).as_deref());
         }
-        let mut call = (access.pool.request(request.method.clone(), url))
+        let mut call = (access.client.request(request.method.clone(), url))
             .header("X-Broker-API-Version", "2.17")
             .header("X-Broker-API-Request-Identity", crate::record::new_id());
         if let Some(authorization) = access.authorization {
@@ -82,25 +91,24 @@ impl Broker {
         if let Some(body) = &request.body {
             call = call.json(body);
         }
-        let mut reply = self.exchange(call).await.unwrap_or_else(|error| self.unanswered(error));
-        reply.description = access.redactor.clean(&reply.description);
-        reply
+        let mut response = self.send(call).await.unwrap_or_else(|error| self.unanswered(error));
+        response.description = access.redactor.clean(&response.description);
+        response
     }
 
-    async fn exchange(&self, call: reqwest::RequestBuilder) -> reqwest::Result<Reply> {
-        let mut response = call.send().await?;
-        let retry_after =
-            response.headers().get(RETRY_AFTER).and_then(|value| reply::retry_after(value.to_str().ok()?));
+    async fn send(&self, call: reqwest::RequestBuilder) -> reqwest::Result<Response> {
+        let mut http = call.send().await?;
+        let retry_after = http.headers().get(RETRY_AFTER).and_then(|value| response::retry_after(value.to_str().ok()?));
         let mut bytes = Vec::new();
-        while bytes.len() <= MAX_REPLY_BYTES
-            && let Some(chunk) = response.chunk().await?
+        while bytes.len() <= MAX_RESPONSE_BYTES
+            && let Some(chunk) = http.chunk().await?
         {
             bytes.extend(chunk);
         }
-        Ok(Reply { retry_after, ..Reply::answered(&self.name, response.status().as_u16(), bytes) })
+        Ok(Response { retry_after, ..Response::answered(&self.name, http.status().as_u16(), bytes) })
     }
 
-    fn unanswered(&self, error: reqwest::Error) -> Reply {
+    fn unanswered(&self, error: reqwest::Error) -> Response {
         let error = error.without_url();
         let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last().unwrap_or(&error);
         let (outcome, what) = if error.is_connect() || error.is_builder() {
@@ -108,8 +116,8 @@ impl Broker {
         } else if error.is_timeout() {
             (Outcome::TimedOut, format!("did not answer in {} s", self.config.timeout_seconds))
         } else {
-            (Outcome::Broken, format!("did not answer: {cause}"))
+            (Outcome::Disconnected, format!("did not answer: {cause}"))
         };
-        Reply::unanswered(outcome, format!("the broker {} {what}", self.name))
+        Response::unanswered(outcome, format!("the broker {} {what}", self.name))
     }
 }

@@ -1,9 +1,9 @@
-//! The requests. Each follows from the record alone, so a repeat is the same as the first.
+//! Builds the requests to a broker. Each depends only on the record, so a retry is identical to the first attempt.
 
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::record::{Identity, Instance, Stage, Task};
+use crate::record::{Instance, ObjectRef, Stage, Task};
 
 pub struct Request {
     pub(super) method: Method,
@@ -19,7 +19,7 @@ impl Request {
     }
 
     /// The call that a task makes at a stage.
-    pub fn new(namespace: &Identity, instance: &Instance, task: &Task, stage: &Stage) -> Self {
+    pub fn new(namespace: &ObjectRef, instance: &Instance, task: &Task, stage: &Stage) -> Self {
         let mut path = vec!["service_instances".to_owned(), instance.id.clone()];
         path.extend(task.binding_id().into_iter().flat_map(|id| ["service_bindings".to_owned(), id.to_owned()]));
         let mut query = vec![("service_id", instance.service_id.clone()), ("plan_id", instance.plan_id.clone())];
@@ -27,7 +27,7 @@ impl Request {
         let (mut method, mut body) = (Method::GET, None);
         match stage {
             Stage::Send | Stage::Parked if task.creates() => {
-                (method, query, body) = (Method::PUT, vec![incomplete], Some(order(namespace, instance, task)));
+                (method, query, body) = (Method::PUT, vec![incomplete], Some(put_body(namespace, instance, task)));
             }
             Stage::Send | Stage::Parked => {
                 method = Method::DELETE;
@@ -43,8 +43,8 @@ impl Request {
         Self { method, path, query, body }
     }
 
-    /// Asks for a binding that succeeds another. `service_id` and `plan_id` stay, since many brokers insist on them.
-    pub fn succeeding(mut self, predecessor: Option<&str>) -> Self {
+    /// Names the binding that the new one replaces. `service_id` and `plan_id` stay, since many brokers require them.
+    pub fn with_predecessor(mut self, predecessor: Option<&str>) -> Self {
         if let (Some(body), Some(predecessor)) = (&mut self.body, predecessor) {
             body["predecessor_binding_id"] = json!(predecessor);
         }
@@ -52,7 +52,7 @@ impl Request {
     }
 }
 
-fn order(namespace: &Identity, instance: &Instance, task: &Task) -> Value {
+fn put_body(namespace: &ObjectRef, instance: &Instance, task: &Task) -> Value {
     let mut body = json!({
         "service_id": instance.service_id,
         "plan_id": instance.plan_id,

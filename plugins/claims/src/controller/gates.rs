@@ -1,4 +1,4 @@
-//! Lets a pod be scheduled once its claims are bound.
+//! Removes a pod's scheduling gate once its claims are bound.
 
 use podsmith_api::resources::POD;
 use podsmith_control::{Api, ApiError, Context, Error, Event, InvolvedObject};
@@ -13,7 +13,7 @@ pub async fn reconcile(context: &Context, namespace: &str, name: &str) -> Result
     for claim in &pod.claims {
         let event = match context.read(|cluster| readiness(cluster, namespace, claim)).await? {
             Readiness::Ready => continue,
-            Readiness::Coming => None,
+            Readiness::Pending => None,
             Readiness::Absent => Some(Event::normal("WaitingForClaim", format!("there is no claim {claim} yet"))),
             Readiness::Failed => Some(Event::warning("WaitingForClaim", format!("the claim {claim} has failed"))),
         };
@@ -25,13 +25,13 @@ pub async fn reconcile(context: &Context, namespace: &str, name: &str) -> Result
         }
     }
     if is_ready {
-        lift(context.client().at(POD, namespace), &pod).await?;
+        remove_gate(context.client().at(POD, namespace), &pod).await?;
     }
     Ok(())
 }
 
-/// Leaves the pod's other gates alone.
-async fn lift(pods: Api<'_>, pod: &GatedPod) -> Result<(), ApiError> {
+/// Removes podsmith's gate and label, and leaves the pod's other gates alone.
+async fn remove_gate(pods: Api<'_>, pod: &GatedPod) -> Result<(), ApiError> {
     let patch = json!({
         "metadata": {"uid": pod.uid, "labels": {AWAITS_CLAIMS.name: null}},
         "spec": {"schedulingGates": [{"$patch": "delete", "name": GATE}]},

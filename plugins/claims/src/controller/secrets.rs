@@ -1,6 +1,7 @@
 //! A claim's two Secrets: the one that it names, and the one that pods mount.
 //!
-//! A Secret is the claim's only if the claim's uid controls it, which takes the right to write that Secret.
+//! A Secret belongs to the claim only if its controller reference has the claim's uid. Setting that reference requires
+//! write access to the Secret, so a claim's author cannot take over someone else's.
 
 use std::collections::BTreeMap;
 
@@ -11,41 +12,41 @@ use podsmith_api::{Object, names};
 use podsmith_control::{Api, ApiError};
 use serde_json::{Value, json};
 
-use super::Stop;
-use super::case::Case;
+use super::context::ClaimContext;
+use super::error::ClaimError;
 use crate::broker::{Credentials, Redactor};
-use crate::claim::Status;
 use crate::keys;
-use crate::record::{Binding, Delivery, Identity, Instance, Record, Validity};
+use crate::record::{Binding, Instance, ObjectRef, Record, SecretTarget, Validity};
+use crate::status::Status;
 
 type Entries = BTreeMap<String, String>;
 
 pub struct Secrets<'a> {
     api: Api<'a>,
     namespace: &'a str,
-    claim: Identity,
-    delivery: Delivery,
+    claim: ObjectRef,
+    target: SecretTarget,
     mounted: String,
 }
 
-impl Case<'_> {
-    pub fn secrets(&self, claim: &Identity, delivery: &Delivery) -> Secrets<'_> {
+impl ClaimContext<'_> {
+    pub fn secrets(&self, claim: &ObjectRef, target: &SecretTarget) -> Secrets<'_> {
         let namespace = &self.namespace.name;
         let (api, mounted) = (self.context.client().at(SECRET, namespace), keys::mounted_secret(&claim.name));
-        Secrets { api, namespace, claim: claim.clone(), delivery: delivery.clone(), mounted }
+        Secrets { api, namespace, claim: claim.clone(), target: target.clone(), mounted }
     }
 
     pub fn secrets_of(&self, record: &Record) -> Secrets<'_> {
-        self.secrets(&record.claim, &record.delivery)
+        self.secrets(&record.claim, &record.target)
     }
 }
 
 impl Secrets<'_> {
-    /// Whether both hold a binding's credentials.
-    pub async fn hold(&self, binding: &str) -> Result<bool, ApiError> {
-        for name in [&self.delivery.secret, &self.mounted] {
+    /// Whether both Secrets hold this binding's credentials.
+    pub async fn contain_binding(&self, binding: &str) -> Result<bool, ApiError> {
+        for name in [&self.target.secret, &self.mounted] {
             let Some(secret) = self.api.get(name).await? else { return Ok(false) };
-            // Without its label it is not watched, and no gate would be lifted.
+            // A Secret without the label is not watched, so no pod's gate would be removed.
             if !self.owns(&secret) || !is_from(&secret, binding) || Object::new(&secret).label(keys::CLAIM).is_none() {
                 return Ok(false);
             }
@@ -53,7 +54,7 @@ impl Secrets<'_> {
         Ok(true)
     }
 
-    /// That of the credentials which they hold, for when podsmith stopped before it stored the broker's answer.
+    /// Reads the validity from the mounted Secret. This recovers it if podsmith stopped before it saved the record.
     pub async fn validity(&self) -> Result<Validity, ApiError> {
         let secret = self.api.get(&self.mounted).await?.unwrap_or_default();
         let text = Object::new(&secret).annotation(keys::VALIDITY);
@@ -61,40 +62,45 @@ impl Secrets<'_> {
     }
 
     /// Fails if either name is taken.
-    pub async fn check_free(&self) -> Result<(), Stop> {
-        self.writable(&self.delivery.secret).await?;
+    pub async fn check_free(&self) -> Result<(), ClaimError> {
+        self.writable(&self.target.secret).await?;
         self.writable(&self.mounted).await.map(drop)
     }
 
-    pub async fn write(&self, instance: &Instance, binding: &Binding, credentials: &Credentials) -> Result<(), Stop> {
+    pub async fn write(
+        &self,
+        instance: &Instance,
+        binding: &Binding,
+        credentials: &Credentials,
+    ) -> Result<(), ClaimError> {
         let plain = entries(credentials);
         let mut projected = plain.clone();
-        projected.extend(self.delivery.binding_type.clone().map(|given| ("type".to_owned(), given)));
+        projected.extend(self.target.binding_type.clone().map(|given| ("type".to_owned(), given)));
         projected.entry("type".into()).or_insert_with(|| instance.service_name.clone());
         projected.entry("provider".into()).or_insert_with(|| instance.broker.clone());
 
-        let (target, mounted) = (self.writable(&self.delivery.secret).await?, self.writable(&self.mounted).await?);
-        // The mounted one is last, since it lets pods start.
-        self.put(&self.delivery.secret, target, binding, plain).await?;
+        let (named, mounted) = (self.writable(&self.target.secret).await?, self.writable(&self.mounted).await?);
+        // Write the mounted Secret last, since its presence lets pods start.
+        self.put(&self.target.secret, named, binding, plain).await?;
         self.put(&self.mounted, mounted, binding, projected).await
     }
 
-    /// Moves the credentials from an earlier name, so that they outlast a new binding that fails.
-    pub async fn take_over(&self, earlier: &str) -> Result<(), Stop> {
+    /// Moves the credentials from the previous `target-name`, so that they survive if a new binding fails.
+    pub async fn move_from(&self, earlier: &str) -> Result<(), ClaimError> {
         let Some(mut secret) = self.api.get(earlier).await?.filter(|secret| self.owns(secret)) else { return Ok(()) };
-        if self.writable(&self.delivery.secret).await?.is_none() {
+        if self.writable(&self.target.secret).await?.is_none() {
             let [labels, annotations, owners] =
                 ["labels", "annotations", "ownerReferences"].map(|it| secret["metadata"][it].take());
-            secret["metadata"] = json!({"name": self.delivery.secret, "labels": labels, "annotations": annotations, "ownerReferences": owners});
+            secret["metadata"] = json!({"name": self.target.secret, "labels": labels, "annotations": annotations, "ownerReferences": owners});
             self.api.create(&secret).await?;
         }
         Ok(self.remove(earlier, None).await?)
     }
 
-    /// With a binding, only where they hold its credentials.
+    /// Deletes both Secrets. If `binding` is given, deletes only those that hold that binding's credentials.
     pub async fn remove_both(&self, binding: Option<&str>) -> Result<(), ApiError> {
         self.remove(&self.mounted, binding).await?;
-        self.remove(&self.delivery.secret, binding).await
+        self.remove(&self.target.secret, binding).await
     }
 
     pub async fn remove(&self, name: &str, binding: Option<&str>) -> Result<(), ApiError> {
@@ -105,21 +111,27 @@ impl Secrets<'_> {
         }
     }
 
-    /// The Secret, if it exists already.
-    async fn writable(&self, name: &str) -> Result<Option<Value>, Stop> {
+    /// Returns the Secret if it exists, and fails if it does not belong to the claim.
+    async fn writable(&self, name: &str) -> Result<Option<Value>, ClaimError> {
         match self.api.get(name).await? {
             Some(secret) if !self.owns(&secret) => {
                 let key = if name == self.mounted { "metadata.name" } else { "target-name" };
                 let text = format!("{key}: the Secret {name} exists, and is not this claim's; pick another name");
-                Err(Stop::Obstacle(Status::Failed, text))
+                Err(ClaimError::Blocked(Status::Failed, text))
             }
             found => Ok(found),
         }
     }
 
-    async fn put(&self, name: &str, present: Option<Value>, binding: &Binding, entries: Entries) -> Result<(), Stop> {
+    async fn put(
+        &self,
+        name: &str,
+        present: Option<Value>,
+        binding: &Binding,
+        entries: Entries,
+    ) -> Result<(), ClaimError> {
         let exists = present.is_some();
-        let Identity { name: claim, uid } = &self.claim;
+        let ObjectRef { name: claim, uid } = &self.claim;
         let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": claim, "uid": uid, "controller": true});
         let mut secret = present.unwrap_or_else(
             || json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "ownerReferences": [owner]}}),
@@ -135,13 +147,14 @@ impl Secrets<'_> {
         let written = if exists { self.api.replace(name, &secret).await } else { self.api.create(&secret).await };
         let Err(mut error) = written else { return Ok(()) };
 
-        // Another webhook's refusal may quote the Secret. Short values, such as ports, would blot out the message.
-        let telling = entries.into_values().filter(|value| value.len() > 5);
-        let redactor = Redactor::new(telling.flat_map(|value| [BASE64_STANDARD.encode(&value), value]).collect());
+        // Another webhook's refusal may quote the Secret, so redact its values. Skip short ones such as ports, which
+        // would garble the message.
+        let sensitive = entries.into_values().filter(|value| value.len() > 5);
+        let redactor = Redactor::new(sensitive.flat_map(|value| [BASE64_STANDARD.encode(&value), value]).collect());
         error.message = redactor.clean(&error.message);
         match error.code {
             400 | 403 | 413 | 422 => {
-                Err(Stop::Obstacle(Status::Failed, format!("the Secret {name} was refused: {error}")))
+                Err(ClaimError::Blocked(Status::Failed, format!("the Secret {name} was refused: {error}")))
             }
             _ => Err(error.into()),
         }
@@ -167,7 +180,7 @@ fn entries(credentials: &Credentials) -> Entries {
     credentials.iter().map(|(key, value)| (entry_key(key), text(value.get()))).collect()
 }
 
-/// A key that no Secret can have is given a name, which cannot be another's.
+/// Replaces a key that is invalid in a Secret with a valid name that ends in a digest, so that keys stay distinct.
 fn entry_key(key: &str) -> String {
     if names::is_data_key(key) { key.to_owned() } else { names::derived(key, &[key]) }
 }

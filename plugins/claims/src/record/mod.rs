@@ -1,24 +1,24 @@
-//! What podsmith knows of a claim: a JSON document, in a ConfigMap in podsmith's namespace.
+//! A claim's stored state: a JSON document, in a ConfigMap in podsmith's namespace.
 //!
-//! Records outlive releases. A field may be added with a default; any other change needs a new `version`.
+//! Later releases have to read these records. A field may be added with a default; any other change to the JSON needs a
+//! new `version`. That is why some fields and variants have a `serde(rename)`.
 
 mod operation;
 mod renewal;
-mod status;
 #[cfg(test)]
 mod tests;
+mod transition;
 mod validity;
-mod verdict;
 
 use jiff::Timestamp;
+use podsmith_api::json::text;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub use operation::{Operation, Stage, Task};
+pub use operation::{CallResult, Operation, Stage, Task};
 pub use validity::Validity;
-pub use verdict::{Circumstances, Verdict, judge};
 
-use crate::machine::State;
+use crate::state_machine::State;
 use renewal::RenewalRetry;
 
 /// The ConfigMap's one key.
@@ -29,56 +29,61 @@ const VERSION: u32 = 1;
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     version: u32,
-    pub namespace: Identity,
-    /// The claim that has the record, or had it last.
-    pub claim: Identity,
-    pub standing: Standing,
-    pub deletion_policy: Policy,
-    /// Set from before the broker first hears of it, until it is certainly gone.
+    pub namespace: ObjectRef,
+    /// The claim that owns the record, or owned it last.
+    pub claim: ObjectRef,
+    #[serde(rename = "standing")]
+    pub phase: Phase,
+    pub deletion_policy: DeletionPolicy,
+    /// Set before the provision request is sent, and cleared only when the instance is certainly gone.
     pub instance: Option<Instance>,
-    /// The latest instances that are gone, whose ids the claim may still show.
+    /// The ids of recently removed instances, which the claim's `instance-id` may still show.
     pub former_instances: Vec<String>,
-    /// The binding whose credentials were delivered last.
+    /// The binding whose credentials were last written to the Secrets.
     pub binding: Option<Binding>,
     /// Bindings that were replaced, and have yet to be unbound.
-    pub retired: Vec<Retired>,
-    pub delivery: Delivery,
+    pub retired: Vec<RetiredBinding>,
+    #[serde(rename = "delivery")]
+    pub target: SecretTarget,
     pub operation: Option<Operation>,
-    /// How often in a row something was given up and made again under a new id.
+    /// How many times in a row an instance or a binding was discarded and created again under a new id.
     pub replacements: u32,
     pub failure: Option<Failure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     renewal_retry: Option<RenewalRetry>,
 }
 
-/// The uid tells an object from a later one of the same name.
+/// An object's name and uid. The uid distinguishes it from a later object of the same name.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Identity {
+pub struct ObjectRef {
     pub name: String,
     pub uid: String,
 }
 
+/// Where a record is in its life cycle.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Standing {
-    /// Its claim exists.
-    Held,
-    /// Its claim is deleted, and the broker has yet to follow.
-    Deleted,
+pub enum Phase {
+    /// The claim exists.
+    #[serde(rename = "held")]
+    Claimed,
+    /// The claim is deleted, and the cleanup at the broker is not finished.
+    #[serde(rename = "deleted")]
+    Deleting,
     /// The instance has no claim and no binding.
     Retained,
-    /// Its claim is deleted, and whatever the broker still has was left there.
+    /// The claim is deleted, and the cleanup at the broker was given up.
     Abandoned,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Policy {
+pub enum DeletionPolicy {
     Retain,
     Delete,
 }
 
-/// All that a request needs, so that sending it again sends the same.
+/// A service instance. It holds everything that requests need, so that a retry is identical to the first attempt.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Instance {
@@ -96,30 +101,31 @@ pub struct Instance {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub binding_rotatable: bool,
     pub max_polling_seconds: Option<u32>,
-    /// The instance is another record's, and this one only binds to it.
+    /// Another record owns the instance, and this one only binds to it.
     pub borrowed: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Binding {
     pub id: String,
-    /// The value of `podsmith.dev/rotate` that it answers.
+    /// The value of `podsmith.dev/rotate` when the binding was created.
     pub rotation: Option<String>,
-    /// `None` until an answer with its credentials has been looked at for times.
+    /// `None` until a response with the credentials has been checked for expiry times.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub validity: Option<Validity>,
 }
 
+/// A replaced binding, which is unbound at `until`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Retired {
+pub struct RetiredBinding {
     pub id: String,
     pub until: Timestamp,
 }
 
-/// Where the credentials go.
+/// The claim's `target-name` and `binding-type`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Delivery {
+pub struct SecretTarget {
     pub secret: String,
     pub binding_type: Option<String>,
 }
@@ -127,23 +133,23 @@ pub struct Delivery {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     pub description: String,
-    /// The claim's revision that failed. Any other is tried.
+    /// The claim's revision that failed. Any other revision is tried again.
     pub revision: String,
 }
 
 impl Record {
-    pub fn new(namespace: Identity, claim: Identity, deletion_policy: Policy, delivery: Delivery) -> Self {
+    pub fn new(namespace: ObjectRef, claim: ObjectRef, deletion_policy: DeletionPolicy, target: SecretTarget) -> Self {
         Self {
             version: VERSION,
             namespace,
             claim,
-            standing: Standing::Held,
+            phase: Phase::Claimed,
             deletion_policy,
             instance: None,
             former_instances: Vec::new(),
             binding: None,
             retired: Vec::new(),
-            delivery,
+            target,
             operation: None,
             replacements: 0,
             failure: None,
@@ -153,30 +159,30 @@ impl Record {
 
     /// Reads the record in a ConfigMap.
     pub fn read(config_map: &Value) -> Result<Self, String> {
-        let text = config_map["data"][KEY].as_str().unwrap_or_default();
-        let json: Value = serde_json::from_str(text).map_err(|error| format!("{KEY} is not JSON: {error}"))?;
+        let stored = text(&config_map["data"][KEY]);
+        let json: Value = serde_json::from_str(stored).map_err(|error| format!("{KEY} is not JSON: {error}"))?;
         if json["version"] != VERSION {
             return Err(format!("it has version {}, and this podsmith reads version {VERSION}", json["version"]));
         }
         podsmith_api::decode(&json).map_err(|refusal| format!("{KEY}: {refusal}"))
     }
 
-    /// Whether there is, or may come, work for it.
+    /// Whether the controller still reconciles the record.
     pub fn is_active(&self) -> bool {
-        matches!(self.standing, Standing::Held | Standing::Deleted)
+        matches!(self.phase, Phase::Claimed | Phase::Deleting)
     }
 
     pub fn instance_id(&self) -> Option<&str> {
         self.instance.as_ref().map(|instance| instance.id.as_str())
     }
 
-    /// Whether the instance is known to exist, and is not on its way out.
+    /// Whether the instance is provisioned, and is not being deprovisioned.
     pub fn has_usable_instance(&self) -> bool {
         let concerns_instance = |it: &Operation| matches!(it.task, Task::Provision | Task::Deprovision);
         self.instance.is_some() && !self.operation.as_ref().is_some_and(concerns_instance)
     }
 
-    /// Never [`State::Stale`], which takes a look at the claim and its Secrets.
+    /// The record's state. It is never [`State::Stale`], which depends on the claim and its Secrets too.
     pub fn state(&self) -> State {
         if self.operation.as_ref().is_some_and(|operation| operation.stage != Stage::Parked) {
             State::Busy
@@ -201,9 +207,9 @@ impl Record {
     }
 
     pub fn forget_instance(&mut self) {
-        const REMEMBERED: usize = 8;
+        const MAX_FORMER_INSTANCES: usize = 8;
         self.former_instances.splice(..0, self.instance.take().map(|instance| instance.id));
-        self.former_instances.truncate(REMEMBERED);
+        self.former_instances.truncate(MAX_FORMER_INSTANCES);
     }
 }
 

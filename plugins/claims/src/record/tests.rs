@@ -2,109 +2,13 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::*;
-use crate::broker::{Outcome, Reply};
-
-fn http(status: u16, body: &str) -> Reply {
-    Reply::answered("main", status, body.into())
-}
-
-fn silence(outcome: Outcome) -> Reply {
-    Reply::unanswered(outcome, String::new())
-}
 
 fn bind() -> Task {
     Task::Bind(Binding { id: "b".into(), rotation: None, validity: None })
 }
 
-fn unbind() -> Task {
-    Task::Unbind { id: "b".into() }
-}
-
-fn first() -> Circumstances {
-    Circumstances { time_left: SignedDuration::from_secs(60), ..Circumstances::default() }
-}
-
-fn again(in_doubt: bool) -> Verdict {
-    Verdict::Again { in_doubt, retry_after: SignedDuration::ZERO }
-}
-
-#[test]
-fn first_answers_follow_the_table_of_orphan_mitigation() {
-    use Verdict::{Done, Enter, Orphan, Refused, Resend, Unclear};
-    let polling = Enter(Stage::Poll { operation: Some("7".into()) });
-    let rows = [
-        ("200", http(200, "{}"), Done, Done),
-        ("201", http(201, r#"{"unknown": 1, "operation": null}"#), Done, Resend),
-        ("202", http(202, r#"{"operation": "7"}"#), polling.clone(), polling),
-        ("200, malformed", http(200, "[]"), Unclear, Refused),
-        ("201, malformed", http(201, r#"{"credentials": "x"}"#), Orphan, Resend),
-        ("202, malformed", http(202, "<html>"), Orphan, Resend),
-        ("other 2xx", http(204, ""), Orphan, Resend),
-        ("a redirect", http(307, ""), Refused, Refused),
-        ("400", http(400, "{}"), Refused, Refused),
-        ("408", http(408, ""), Refused, Refused),
-        ("409", http(409, "{}"), Refused, Refused),
-        ("410 with no body", http(410, ""), Refused, Done),
-        ("422", http(422, r#"{"error": "RequiresApp"}"#), Refused, Refused),
-        ("422, concurrency", http(422, r#"{"error": "ConcurrencyError"}"#), again(false), again(false)),
-        ("429", http(429, ""), again(false), again(false)),
-        ("5xx", http(503, ""), Orphan, Resend),
-        ("timeout", silence(Outcome::TimedOut), Orphan, Resend),
-        ("never connected", silence(Outcome::Unsent), again(false), again(false)),
-        ("connection cut", silence(Outcome::Broken), again(true), Resend),
-    ];
-    for (name, reply, creating, deleting) in rows {
-        for task in [Task::Provision, bind(), unbind(), Task::Deprovision] {
-            let expected = if task.creates() { &creating } else { &deleting };
-            assert_eq!(judge(&task, &Stage::Send, &reply, first()), *expected, "{name}: {task:?}");
-        }
-    }
-}
-
-#[test]
-fn a_repeated_request_never_forgets_what_the_first_may_have_made() {
-    let repeat = Circumstances { is_repeat: true, ..first() };
-    for task in [Task::Provision, bind()] {
-        let answers = (200..600).flat_map(|status| [http(status, "{}"), http(status, "")]);
-        for reply in answers.chain([Outcome::Unsent, Outcome::Misconfigured, Outcome::TimedOut].map(silence)) {
-            let verdict = judge(&task, &Stage::Send, &reply, repeat);
-            assert!(![Verdict::Refused, again(false)].contains(&verdict), "{:?}: {verdict:?}", reply.outcome);
-        }
-    }
-}
-
-#[test]
-fn polls_end_on_a_state_or_at_the_limit() {
-    use Verdict::{Done, Orphan, Resend, Running};
-    let state = |state: &str| http(200, &json!({"state": state}).to_string());
-    let late = Circumstances { time_left: SignedDuration::ZERO, ..first() };
-    let rows = [
-        ("succeeded", state("succeeded"), first(), Done, Done),
-        ("succeeded, seen late", state("succeeded"), late, Done, Done),
-        ("failed", state("failed"), first(), Orphan, Resend),
-        ("running", state("in progress"), first(), Running { retry_after: None }, Running { retry_after: None }),
-        ("running too long", state("in progress"), late, Orphan, Resend),
-        ("410, whatever the body", http(410, r#"{"state": "succeeded"}"#), first(), again(false), Done),
-        ("an unlisted code", http(502, ""), first(), again(false), again(false)),
-        ("an unknown state", state("paused"), first(), again(false), again(false)),
-    ];
-    let poll = Stage::Poll { operation: None };
-    for (name, reply, known, creating, deleting) in rows {
-        assert_eq!(judge(&Task::Provision, &poll, &reply, known), creating, "{name}");
-        assert_eq!(judge(&Task::Deprovision, &poll, &reply, known), deleting, "{name}");
-    }
-}
-
-#[test]
-fn after_a_conflict_only_a_success_or_a_missing_endpoint_means_provisioned() {
-    let probe = |reply: &Reply| judge(&Task::Provision, &Stage::Probe, reply, first());
-    for body in ["{}", "", r#"{"state": "paused"}"#] {
-        let done: Vec<_> = (200..600).filter(|status| probe(&http(*status, body)) == Verdict::Done).collect();
-        assert_eq!(done, [404, 405, 501], "{body}");
-    }
-    assert_eq!(probe(&http(200, r#"{"state": "succeeded"}"#)), Verdict::Done);
-    assert_eq!([401, 500, 502, 503, 504].map(|status| probe(&http(status, ""))), [(); 5].map(|()| again(false)));
-    assert_eq!([400, 410].map(|status| probe(&http(status, "{}"))), [Verdict::Replace, Verdict::Replace]);
+fn retry(in_doubt: bool) -> CallResult {
+    CallResult::Retry { in_doubt, retry_after: SignedDuration::ZERO }
 }
 
 /// Never change this text: clusters hold records like it.
@@ -131,7 +35,7 @@ fn read(text: &str) -> Result<Record, String> {
 }
 
 #[test]
-fn the_first_format_is_read_and_written_unchanged_and_a_later_one_is_left_alone() {
+fn version_1_round_trips_and_a_later_version_is_an_error() {
     let record = read(VERSION_1).unwrap();
     assert_eq!(record.binding_ids(), ["b1", "b2", "b3"]);
     assert_eq!(json!(record), serde_json::from_str::<Value>(VERSION_1).unwrap());
@@ -140,21 +44,43 @@ fn the_first_format_is_read_and_written_unchanged_and_a_later_one_is_left_alone(
 }
 
 #[test]
-fn setbacks_double_the_wait_up_to_a_minute() {
+fn failures_double_the_delay_up_to_a_minute() {
     let (mut record, now) = (read(VERSION_1).unwrap(), Timestamp::UNIX_EPOCH);
     let waits = [(); 9].map(|()| {
-        record.settle(again(false), String::new(), SignedDuration::ZERO, now);
+        record.apply_result(retry(false), String::new(), SignedDuration::ZERO, now);
         record.operation.as_ref().unwrap().not_before.as_millisecond()
     });
     assert_eq!(waits, [500, 1000, 2000, 4000, 8000, 16000, 32000, 60000, 60000]);
 }
 
 #[test]
-fn starting_over_ends_in_a_failure() {
+fn an_operation_is_retrying_from_a_failed_call_until_one_that_works() {
+    for working in [CallResult::InProgress { retry_after: None }, CallResult::NextStage(Stage::Fetch)] {
+        for failed in [retry(false), CallResult::Resend] {
+            let mut record = read(VERSION_1).unwrap();
+            let mut message_after = |result| {
+                record.apply_result(result, "why".into(), SignedDuration::ZERO, at(0));
+                let stored = read(&json!(record).to_string()).unwrap();
+                stored.operation.unwrap().retry_message().map(str::to_owned)
+            };
+            assert_eq!(message_after(failed).as_deref(), Some("cannot bind: why; trying again"));
+            assert_eq!(message_after(working.clone()), None);
+        }
+    }
+}
+
+#[test]
+fn phases_keep_their_stored_names() {
+    let phases = [Phase::Claimed, Phase::Deleting, Phase::Retained, Phase::Abandoned];
+    assert_eq!(json!(phases), json!(["held", "deleted", "retained", "abandoned"]));
+}
+
+#[test]
+fn repeated_replacements_end_in_a_failure() {
     let mut record = Record { failure: None, ..read(VERSION_1).unwrap() };
     let rounds = (1..100).find(|_| {
         record.operation = Some(Operation::new(bind(), "r", Timestamp::UNIX_EPOCH));
-        record.settle(Verdict::Replace, "lost".into(), SignedDuration::ZERO, Timestamp::UNIX_EPOCH);
+        record.apply_result(CallResult::Replace, "lost".into(), SignedDuration::ZERO, Timestamp::UNIX_EPOCH);
         record.failure.is_some()
     });
     assert_eq!(rounds, Some(11));
@@ -180,7 +106,7 @@ fn an_expired_binding_is_not_named_as_predecessor_unless_the_request_is_a_repeat
         record.renew_if_due("r", at(99));
         assert_eq!(record.operation, None);
         record.renew_if_due("r", at(100));
-        record.settle(again(in_doubt), String::new(), SignedDuration::ZERO, at(100));
+        record.apply_result(retry(in_doubt), String::new(), SignedDuration::ZERO, at(100));
         record.renew_if_due("r", at(200));
         assert_eq!(record.operation.unwrap().predecessor.as_deref(), expected);
     }
@@ -191,7 +117,7 @@ fn failed_renewals_back_off_to_five_minutes_and_never_fail_the_claim() {
     let (mut record, mut now) = (expiring(), at(200));
     let waits = [(); 11].map(|()| {
         record.renew_if_due("r", now);
-        record.settle(Verdict::Refused, "no".into(), SignedDuration::ZERO, now);
+        record.apply_result(CallResult::Rejected, "no".into(), SignedDuration::ZERO, now);
         let next = record.next_deadline(now).unwrap();
         next.duration_since(std::mem::replace(&mut now, next)).as_secs()
     });
@@ -200,7 +126,7 @@ fn failed_renewals_back_off_to_five_minutes_and_never_fail_the_claim() {
 }
 
 #[test]
-fn a_renewal_that_nobody_begins_is_reported() {
+fn an_overdue_renewal_is_reported() {
     assert_eq!(expiring().credentials_problem(at(160)), None);
     assert!(expiring().credentials_problem(at(161)).unwrap().ends_with("has not begun"));
 }

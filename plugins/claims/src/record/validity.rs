@@ -6,12 +6,12 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// The most by which a renewal precedes `renew_before`.
+/// How long before `renew_before` a renewal may start, at most.
 const MAX_LEAD: SignedDuration = SignedDuration::from_mins(5);
-/// What pods get to read new credentials, even if `renew_before` leaves them less.
+/// The time that pods get to read new credentials before the old ones expire, even if `renew_before` is later.
 const TIME_TO_RELOAD: SignedDuration = SignedDuration::from_mins(10);
 
-/// The default is that of a binding which lasts for ever.
+/// A binding's expiry and renewal times. The default never expires.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Validity {
@@ -19,13 +19,13 @@ pub struct Validity {
     pub expires_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub renew_at: Option<Timestamp>,
-    /// The broker gave a time, but none that can be read.
+    /// The broker gave `expires_at` or `renew_before`, but neither can be parsed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_malformed: bool,
 }
 
 impl Validity {
-    /// From the `metadata` of a binding that arrives `now`.
+    /// Computes the times from the `metadata` of a binding that was received at `now`.
     pub fn from_metadata(metadata: &Value, now: Timestamp) -> Self {
         let times = ["expires_at", "renew_before"].map(|key| read_time(&metadata[key]));
         let [expires_at, renew_before] = times.map(|time| time.ok().flatten());

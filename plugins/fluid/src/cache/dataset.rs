@@ -1,4 +1,4 @@
-//! Claims, and the Datasets that they stand for.
+//! PersistentVolumeClaims, and the Datasets that they refer to.
 
 use podsmith_api::json::text;
 use podsmith_api::resources::CLAIM;
@@ -13,12 +13,12 @@ const FUSE_PREFIX: &str = "fluid.io/f-";
 
 static OWN_CLAIMS: Source<Claim> = Source::labelled(CLAIM, "fluid.io/dataset-id");
 static WRAPPED_CLAIMS: Source<Claim> = Source::labelled(CLAIM, "fluid.io/managed-by,!fluid.io/dataset-id");
-/// The claims that Fluid made, and those that it took over.
+/// The claims that Fluid created, and existing claims that it wrapped.
 pub static CLAIMS: [&Source<Claim>; 2] = [&OWN_CLAIMS, &WRAPPED_CLAIMS];
 pub static DATASETS: Source<Dataset> = Source::all(fluid_kind("Dataset", "datasets"));
 
 pub struct Claim {
-    /// `None` for an ordinary claim.
+    /// The Dataset's name, or `None` for an ordinary claim.
     pub dataset: Option<Box<str>>,
 }
 
@@ -34,7 +34,7 @@ impl Cached for Claim {
 pub struct Dataset {
     pub name: Box<str>,
     pub is_bound: bool,
-    /// Empty until a runtime has taken it.
+    /// Empty until a runtime is bound to the Dataset.
     pub runtime_type: Box<str>,
     /// The label of the nodes that cache it.
     pub worker_label: Box<str>,

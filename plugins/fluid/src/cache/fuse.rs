@@ -9,19 +9,21 @@ use crate::scripts;
 
 const VOLUME: Resource = Resource::cluster_wide("", "v1", "PersistentVolume", "persistentvolumes");
 
-static CHARTED: Source<FuseDaemonSet> =
+static CHART_DAEMON_SETS: Source<FuseDaemonSet> =
     Source::labelled(DAEMON_SET, "role in (alluxio-fuse,juicefs-fuse,thin-fuse,jindofs-fuse,efc-fuse,vineyard-fuse)");
-static COPIED: Source<FuseDaemonSet> = Source::labelled(DAEMON_SET, "fluid.io/dataset-id,!role");
-static CLIENTS: Source<FuseDaemonSet> = Source::labelled(DAEMON_SET, "cacheruntime.fluid.io/name");
-/// Those of Fluid's charts, their copies for `dataset://` references, and those of a CacheRuntime.
-pub static DAEMON_SETS: [&Source<FuseDaemonSet>; 3] = [&CHARTED, &COPIED, &CLIENTS];
+static REFERENCE_DAEMON_SETS: Source<FuseDaemonSet> = Source::labelled(DAEMON_SET, "fluid.io/dataset-id,!role");
+static CACHE_CLIENT_DAEMON_SETS: Source<FuseDaemonSet> = Source::labelled(DAEMON_SET, "cacheruntime.fluid.io/name");
+/// The fuse DaemonSets: those from Fluid's charts, their copies for `dataset://` references, and a CacheRuntime's
+/// clients.
+pub static DAEMON_SETS: [&Source<FuseDaemonSet>; 3] =
+    [&CHART_DAEMON_SETS, &REFERENCE_DAEMON_SETS, &CACHE_CLIENT_DAEMON_SETS];
 pub static VOLUMES: Source<FuseVolume> = Source::labelled(VOLUME, "fluid.io/dataset-id");
 
 pub struct FuseDaemonSet {
     /// Its first container, without name and mounts.
     pub container: Map<String, Value>,
     pub mounts: Vec<Value>,
-    /// Only those that the container mounts.
+    /// The volumes that the container mounts.
     pub volumes: Vec<Value>,
     pub pull_secrets: Vec<Box<str>>,
 }
@@ -41,10 +43,10 @@ impl Cached for FuseDaemonSet {
 }
 
 pub struct FuseVolume {
-    /// Where the daemon's mount shows on the node.
+    /// The path of the daemon's mount on the node.
     pub host_path: Box<str>,
     pub mount_type: Box<str>,
-    /// The folder within it that a `dataset://` reference stands for, or empty.
+    /// The subdirectory that a `dataset://` reference points to, or empty.
     pub sub_path: Box<str>,
     /// The ConfigMap with the check script for this mount type.
     pub script: Box<str>,

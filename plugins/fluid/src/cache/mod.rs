@@ -1,7 +1,7 @@
-//! What is kept of the cluster's objects.
+//! The watched objects, reduced to the fields that the plugin uses.
 //!
-//! Fluid's own kinds are watched whole, and Kubernetes' kinds by the labels that Fluid puts on them. An object that
-//! lacks those, such as an ordinary claim, is read by name and remembered for a moment.
+//! All objects of Fluid's own kinds are watched. Kubernetes' kinds are selected by the labels that Fluid puts on them.
+//! An object without those labels, such as an ordinary claim, is read by name and cached briefly.
 
 mod dataset;
 mod fuse;
@@ -13,7 +13,7 @@ use podsmith_api::{Interest, Resource};
 pub use dataset::{CLAIMS, DATASETS, Dataset};
 pub use fuse::{DAEMON_SETS, FuseDaemonSet, FuseVolume, VOLUMES};
 pub use runtime::{Runtime, RuntimeKind};
-pub use script::{InjectedPod, PODS, REHEARSED_SCRIPTS, SCRIPTS, StoredScript};
+pub use script::{DRY_RUN_SCRIPTS, InjectedPod, PODS, SCRIPTS, ScriptConfigMap};
 
 /// Adds every watch.
 pub fn watch(mut interest: Interest) -> Interest {

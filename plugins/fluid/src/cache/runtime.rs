@@ -17,10 +17,10 @@ pub static KINDS: [RuntimeKind; 7] = [
 ];
 
 pub struct RuntimeKind {
-    /// As a Dataset's status gives it.
+    /// The runtime type, as a Dataset's status gives it.
     pub name: &'static str,
     pub source: Source<Runtime>,
-    /// Follows the dataset's name in that of the fuse DaemonSet.
+    /// The fuse DaemonSet's name is the dataset's name plus this suffix.
     pub daemon_set_suffix: &'static str,
 }
 

@@ -8,24 +8,25 @@ use serde_json::Value;
 use crate::keys::SCRIPT;
 use crate::scripts::Script;
 
-/// Only podsmith's own are watched.
-pub static SCRIPTS: Source<StoredScript> = Source::labelled(CONFIG_MAP, SCRIPT.name);
-/// For dry runs. No ConfigMap follows one, so its having found none must not be remembered for a real pod.
-pub static REHEARSED_SCRIPTS: Source<StoredScript> = Source::all(CONFIG_MAP);
+/// Only the ConfigMaps that podsmith created are watched.
+pub static SCRIPTS: Source<ScriptConfigMap> = Source::labelled(CONFIG_MAP, SCRIPT.name);
+/// A separate cache for dry runs. podsmith creates no ConfigMap after a dry run, so a miss that was cached then could
+/// hide a foreign ConfigMap from a later, real pod.
+pub static DRY_RUN_SCRIPTS: Source<ScriptConfigMap> = Source::all(CONFIG_MAP);
 pub static PODS: Source<InjectedPod> = Source::labelled(POD, "done.sidecar.fluid.io/inject=true");
 
-/// A ConfigMap that has the name of a script's.
-pub struct StoredScript {
+/// A ConfigMap with one of the names that check scripts use.
+pub struct ScriptConfigMap {
     pub name: Box<str>,
     pub uid: Box<str>,
     pub version: Box<str>,
     /// Whether it has podsmith's label.
-    pub is_ours: bool,
+    pub is_managed: bool,
     /// Whether it holds podsmith's script or Fluid's.
-    pub is_genuine: bool,
+    pub is_trusted: bool,
 }
 
-impl Cached for StoredScript {
+impl Cached for ScriptConfigMap {
     fn read(json: Value) -> Option<Self> {
         let stored = Object::new(&json);
         let script = Script::of_config_map(stored.name())?;
@@ -33,8 +34,8 @@ impl Cached for StoredScript {
             name: stored.name().into(),
             uid: stored.uid().into(),
             version: text(&json["metadata"]["resourceVersion"]).into(),
-            is_ours: stored.get(&SCRIPT).is_some(),
-            is_genuine: script.recognises(text(&json["data"][script.file])),
+            is_managed: stored.get(&SCRIPT).is_some(),
+            is_trusted: script.is_trusted(text(&json["data"][script.file])),
         })
     }
 }
