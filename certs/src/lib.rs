@@ -2,8 +2,8 @@
 //!
 //! The server presents a [`ServingCert`], which one of three sources fills:
 //!
-//! - [`SecretKeeper`] runs a CA of its own, shared by all replicas through one Secret.
-//! - [`FileKeeper`] follows files that someone else renews.
+//! - [`SecretController`] runs a CA of its own, shared by all replicas through one Secret.
+//! - [`FileReloader`] follows files that someone else renews.
 //! - [`self_signed`] makes a certificate that lives only in memory.
 //!
 //! # The Secret
@@ -43,8 +43,8 @@ mod secret;
 mod serving;
 
 pub use error::Error;
-pub use files::FileKeeper;
+pub use files::FileReloader;
 pub use issue::self_signed;
 pub use lifetimes::Lifetimes;
-pub use secret::SecretKeeper;
+pub use secret::SecretController;
 pub use serving::ServingCert;

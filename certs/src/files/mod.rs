@@ -19,7 +19,7 @@ const OLD_CA_RETENTION: Duration = Duration::from_mins(10);
 ///
 /// It polls their content, so it sees the symlink swap that updates a mounted Secret. While the files are half-written,
 /// expired or do not match each other, the last good certificate stays in use.
-pub struct FileKeeper {
+pub struct FileReloader {
     paths: Paths,
     serving: Arc<ServingCert>,
     bundle: watch::Sender<Option<String>>,
@@ -40,7 +40,7 @@ struct Paths {
     ca: Option<PathBuf>,
 }
 
-impl FileKeeper {
+impl FileReloader {
     /// Reads the PEM files and serves them. `cert` may hold a chain. `key` is RSA or EC, as PKCS#1, SEC1 or PKCS#8.
     pub fn open(
         cert: impl Into<PathBuf>,

@@ -32,11 +32,11 @@ fn mount(folder: &TempDir, files: &PemFiles) {
     fs::rename(folder.path().join("new"), folder.path().join("data")).unwrap();
 }
 
-fn open(files: &PemFiles) -> (TempDir, Result<FileKeeper, Error>) {
+fn open(files: &PemFiles) -> (TempDir, Result<FileReloader, Error>) {
     let folder = TempDir::new().unwrap();
     mount(&folder, files);
     let [cert, key, ca] = ["tls.crt", "tls.key", "ca.crt"].map(|name| folder.path().join("data").join(name));
-    (folder, FileKeeper::open(cert, key, Some(ca), ServingCert::empty()))
+    (folder, FileReloader::open(cert, key, Some(ca), ServingCert::empty()))
 }
 
 fn ca_params(subject: &str) -> CertificateParams {
@@ -130,7 +130,7 @@ fn a_chain_is_served_whole_and_needs_no_ca_file() {
     let leaf = CertificateParams::new(["localhost".to_string()]).unwrap().signed_by(&key, &middle).unwrap();
     let (_folder, reloader) = open(&[leaf.pem() + &middle.pem(), key.serialize_pem(), root.pem()]);
     let Paths { cert, key, .. } = reloader.unwrap().paths;
-    let reloader = FileKeeper::open(cert, key, None, ServingCert::empty()).unwrap();
+    let reloader = FileReloader::open(cert, key, None, ServingCert::empty()).unwrap();
     assert!(reloader.serving.is_signed_by(root.pem().as_bytes()));
     assert_eq!(*reloader.bundle().borrow(), None);
 }

@@ -28,7 +28,7 @@ const MAX_DELAY: Duration = Duration::from_secs(60);
 /// is conditional on the resourceVersion that was read, and nothing is served or published before it is stored.
 ///
 /// It needs `create` on Secrets in the namespace, and `get`, `list`, `watch` and `update` on this one by name.
-pub struct SecretKeeper {
+pub struct SecretController {
     api: Api<Secret>,
     namespace: String,
     name: String,
@@ -57,7 +57,7 @@ impl From<kube::Error> for Failure {
     }
 }
 
-impl SecretKeeper {
+impl SecretController {
     /// Prepares to maintain a certificate for `names`, which are DNS names or IP addresses. Nothing happens until
     /// [`run`](Self::run).
     pub fn new(

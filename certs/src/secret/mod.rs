@@ -6,4 +6,4 @@ mod plan;
 #[cfg(test)]
 mod tests;
 
-pub use controller::SecretKeeper;
+pub use controller::SecretController;

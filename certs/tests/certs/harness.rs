@@ -3,7 +3,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use podsmith_certs::{Lifetimes, SecretKeeper, ServingCert};
+use podsmith_certs::{Lifetimes, SecretController, ServingCert};
 use podsmith_testbed::{ControlPlane, Namespace, Proxy};
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::CertificateDer;
@@ -55,7 +55,7 @@ rules:
         let client = kube::Client::try_from(config).expect("a client");
         let serving = ServingCert::empty();
         let controller =
-            SecretKeeper::new(client, self.admin.name(), SECRET, vec![name.into()], lifetimes, serving.clone());
+            SecretController::new(client, self.admin.name(), SECRET, vec![name.into()], lifetimes, serving.clone());
         let bundle = controller.bundle();
         Replica { serving, bundle, proxy, api_port, task: RUNTIME.spawn(controller.run(self.published.subscribe())) }
     }
