@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use podsmith_certs::{FileKeeper, Lifetimes, SecretKeeper, ServingCert, self_signed};
+use podsmith_certs::{FileReloader, Lifetimes, SecretController, ServingCert, self_signed};
 use podsmith_control::Client;
 use tokio::sync::watch;
 
@@ -55,7 +55,7 @@ impl Certificates {
             return Ok(bundle);
         }
 
-        let keeper = SecretKeeper::new(
+        let keeper = SecretController::new(
             client.kube().clone(),
             namespace,
             Self::SECRET_NAME,
@@ -70,7 +70,7 @@ impl Certificates {
 
     fn follow_files(&self, serving: &Arc<ServingCert>, tasks: &mut Tasks) -> anyhow::Result<Option<Bundle>> {
         let Some((cert, key)) = self.files.clone() else { return Ok(None) };
-        let keeper = FileKeeper::open(cert, key, self.ca_file.clone(), serving.clone())?;
+        let keeper = FileReloader::open(cert, key, self.ca_file.clone(), serving.clone())?;
         let bundle = keeper.bundle();
         tasks.spawn("following the certificate files", async move {
             keeper.run().await;

@@ -61,6 +61,7 @@ pub struct ControlPlane {
     _etcd: Process,
     folder: Scratch,
     apiserver_args: Vec<String>,
+    http1: bool,
 }
 
 impl ControlPlane {
@@ -77,6 +78,7 @@ impl ControlPlane {
             crds: Vec::new(),
             podsmith_groups: None,
             audit: false,
+            http1: false,
         }
     }
 
@@ -111,7 +113,7 @@ impl ControlPlane {
         let mut apiserver = self.apiserver.lock();
         apiserver.kill();
         meanwhile();
-        *apiserver = start_apiserver(&self.folder, &self.apiserver_args);
+        *apiserver = start_apiserver(&self.folder, &self.apiserver_args, self.http1);
         wait_until_up("kube-apiserver is ready again", &[&apiserver], || probe(&self.admin, "/readyz"))
             .unwrap_or_else(|reason| panic!("{reason}"));
     }
@@ -146,6 +148,7 @@ pub struct ControlPlaneBuilder {
     crds: Vec<String>,
     podsmith_groups: Option<Vec<String>>,
     audit: bool,
+    http1: bool,
 }
 
 impl ControlPlaneBuilder {
@@ -180,6 +183,13 @@ impl ControlPlaneBuilder {
         self
     }
 
+    /// Makes the API server call webhooks over several HTTP/1.1 connections, so that all
+    /// [`Replicas`](crate::Replicas) get reviews.
+    pub fn http1(mut self) -> Self {
+        self.http1 = true;
+        self
+    }
+
     /// Starts the control plane, and waits until pods can be created.
     pub fn start(self) -> ControlPlane {
         retry_on_collision(|| self.try_start())
@@ -199,7 +209,7 @@ impl ControlPlaneBuilder {
             TcpStream::connect(("127.0.0.1", etcd_port)).map(drop).map_err(|it| it.to_string())
         })?;
         let apiserver_args = self.apiserver_args(&folder, port, etcd_port);
-        let apiserver = start_apiserver(&folder, &apiserver_args);
+        let apiserver = start_apiserver(&folder, &apiserver_args, self.http1);
         wait_until_up("kube-apiserver is ready", &[&etcd, &apiserver], || probe(&admin, "/readyz"))?;
         for crd in &self.crds {
             admin.install_crd(crd);
@@ -210,7 +220,17 @@ impl ControlPlaneBuilder {
         })?;
         let rbac = self.podsmith_groups.is_none().then(|| Arc::new(ChartRbac::new(admin.clone(), podsmith.clone())));
         let apiserver = Mutex::new(apiserver);
-        Ok(ControlPlane { admin, podsmith, rbac, _manager: manager, apiserver, _etcd: etcd, folder, apiserver_args })
+        Ok(ControlPlane {
+            admin,
+            podsmith,
+            rbac,
+            _manager: manager,
+            apiserver,
+            _etcd: etcd,
+            folder,
+            apiserver_args,
+            http1: self.http1,
+        })
     }
 
     fn apiserver_args(&self, folder: &Scratch, port: u16, etcd_port: u16) -> Vec<String> {
@@ -239,8 +259,8 @@ fn probe(api: &Api, path: &str) -> Result<(), String> {
     api.request(Method::GET, path, None).map(drop).map_err(|it| it.to_string())
 }
 
-fn start_apiserver(folder: &Scratch, args: &[String]) -> Process {
-    run("kube-apiserver", folder, |command| command.args(args))
+fn start_apiserver(folder: &Scratch, args: &[String], http1: bool) -> Process {
+    run("kube-apiserver", folder, |command| command.args(args).envs(http1.then_some(("DISABLE_HTTP2", "1"))))
 }
 
 fn start_etcd(folder: &Scratch, port: u16) -> Process {

@@ -48,6 +48,7 @@ mod process;
 mod proxy;
 mod rbac;
 mod replicas;
+mod scheduler;
 mod wait;
 
 pub use api::{Admitted, Api, Refusal};
@@ -70,4 +71,5 @@ pub use ports::free_port;
 pub use process::{Process, Scratch, memory_mib};
 pub use proxy::Proxy;
 pub use replicas::Replicas;
+pub use scheduler::kube_scheduler;
 pub use wait::{Outcome, consistently, eventually, eventually_within, patiently};

@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::control_plane::ControlPlane;
 use crate::podsmith::{Options, Podsmith};
 use crate::proxy::Proxy;
+use crate::wait::eventually;
 
 /// Replicas that are all registered at one [`Proxy`]. It derefs to the slice of them.
 ///
@@ -36,6 +37,12 @@ impl Replicas {
     pub fn rotate(&self) {
         let running = self.iter().find(|replica| replica.is_running()).expect("a running replica");
         self.reconnect(&ports(self), running);
+    }
+
+    /// Waits until a running replica leads, and returns it.
+    #[track_caller]
+    pub fn leader(&self) -> &Podsmith {
+        eventually("a replica leads", || self.iter().find(|it| it.is_running() && it.metric("podsmith_leader") == 1.0))
     }
 
     /// The proxy in front of them.

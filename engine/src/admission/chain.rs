@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use podsmith_api::{Cluster, Error, Owner, Pod, PodRequest, PodSet, Preview, RequestContext, Result, cluster};
+use podsmith_api::{
+    Cluster, Error, Owner, OwnerKind, Pod, PodRequest, PodSet, Preview, RequestContext, Result, cluster,
+};
 use serde_json::Value;
 
 use super::plugins::{ActivePlugins, Subject};
@@ -65,6 +67,10 @@ impl cluster::Chain for Chain {
         state.run(self, Subject::Pod(Some(Preview { owner, position })), context)?;
         Error::unless_empty(state.decision.refusals)?;
         Ok(state.object)
+    }
+
+    fn owner_kinds(&self) -> &[OwnerKind] {
+        &self.config().owner_kinds
     }
 
     fn acts_in(&self, namespace: &str, cluster: Cluster<'_>) -> Result<bool> {

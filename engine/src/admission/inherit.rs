@@ -1,8 +1,10 @@
 //! Gives a new pod the keys that its workload states and its template lacks, as when the workload predates podsmith.
 
-use podsmith_api::{Patch, Pod, Preview, RequestContext, Result};
+use std::borrow::Cow;
 
-use super::keys::{KnownKeys, is_copied};
+use podsmith_api::{Patch, Pod, Preview, Reach, RequestContext, Result};
+
+use super::keys::{KnownKey, KnownKeys, is_copied};
 
 /// The keys to set on a pod.
 #[derive(Default)]
@@ -28,13 +30,16 @@ impl Inherited {
             }
             None => None,
         };
-        let Some(owner) = owner else { return Ok(inherited) };
-        for known in keys.iter().filter(|known| known.enabled && is_copied(&known.key, owner.direct())) {
-            if pod.get(&known.key).is_none()
-                && let Some(value) = owner.inherited(&known.key)
-            {
-                let patch = if known.enforced { &mut inherited.enforced } else { &mut inherited.audited };
-                patch.set_key(&known.key, value);
+        let custom_owner = context.cluster.custom_owner_of(context.namespace, pod)?;
+        if owner.is_none() && custom_owner.is_none() {
+            return Ok(inherited);
+        }
+        for KnownKey { key, enforced, .. } in keys.iter().filter(|known| known.enabled) {
+            let of_workload = || owner.as_ref().filter(|owner| is_copied(key, owner.direct()))?.inherited(key);
+            let of_custom_owner =
+                || custom_owner.as_ref().filter(|_| key.reach == Reach::Copied)?.get(key).map(Cow::from);
+            if let Some(value) = of_workload().or_else(of_custom_owner).filter(|_| pod.get(key).is_none()) {
+                if *enforced { &mut inherited.enforced } else { &mut inherited.audited }.set_key(key, value);
             }
         }
         Ok(inherited)

@@ -2,11 +2,14 @@
 //! plugin.
 
 mod chain;
+mod custom_owner;
 mod decision;
 mod inherit;
 mod keys;
+mod kueue;
 mod plugins;
 mod pod_resources;
+mod preview;
 mod request;
 pub mod review;
 mod state;
@@ -14,7 +17,7 @@ mod workload;
 
 use podsmith_api::cluster::sources::NAMESPACES;
 use podsmith_api::resources::POD;
-use podsmith_api::{Cluster, Error, Object, Pod, RequestContext, Result, WorkloadKind};
+use podsmith_api::{Cluster, Error, Object, OwnerKind, Pod, RequestContext, Result, WorkloadKind};
 use serde_json::Value;
 
 use plugins::Subject;
@@ -56,8 +59,10 @@ impl<'a> Admission<'a> {
         } else {
             Subject::Other { api_version: request.api_version, kind: request.kind }
         };
-        let is_handled =
-            workload_kind.is_some() || (request.old.is_none() && chain.plugins().any(|plugin| plugin.handles(subject)));
+        let owner_kind = OwnerKind::find(&chain.config().owner_kinds, request.api_version, request.kind);
+        let is_handled = workload_kind.is_some()
+            || owner_kind.is_some()
+            || (request.old.is_none() && chain.plugins().any(|plugin| plugin.handles(subject)));
         if !is_handled || (request.old.is_some() && Object::new(&self.state.object).is_deleting()) {
             return Ok(());
         }
@@ -75,9 +80,10 @@ impl<'a> Admission<'a> {
                 review::parse_spec(spec).map_err(|error| Error::Failed(format!("cannot read the spec: {error}")))?;
             self.request.unparsed_spec = None;
         }
-        match workload_kind {
-            Some(kind) => workload::admit(chain, kind, &self.request, context, &mut self.state),
-            None => self.state.run(chain, subject, context),
+        match (workload_kind, owner_kind) {
+            (Some(kind), _) => workload::admit(chain, kind, &self.request, context, &mut self.state),
+            (_, Some(kind)) => custom_owner::admit(chain, kind, &self.request, context, &mut self.state),
+            _ => self.state.run(chain, subject, context),
         }
     }
 

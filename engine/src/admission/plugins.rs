@@ -8,8 +8,8 @@ use std::sync::Arc;
 use podsmith_api::cluster::sources::{NAMESPACES, Namespace};
 use podsmith_api::keys::{PREFIX, REQUIRED};
 use podsmith_api::{
-    Cluster, Error, Key, Object, Owner, Pod, PodRequest, PodSet, Preview, Reach, RequestContext, Resource, Result,
-    Watch, Workload,
+    Cluster, Error, Key, Object, Owner, OwnerKind, Pod, PodRequest, PodSet, Preview, Reach, RequestContext, Resource,
+    Result, Watch, Workload,
 };
 
 use super::keys::{KnownKeys, key_locations};
@@ -96,7 +96,8 @@ impl ActivePlugins {
                 return Ok(true);
             }
         }
-        Ok(context.cluster.has_cached_owner(context.namespace, pod))
+        Ok(context.cluster.has_cached_owner(context.namespace, pod)
+            || OwnerKind::of_pod(&self.config.owner_kinds, pod).is_some())
     }
 
     /// The [required objects](podsmith_api::Plugin::required_objects) of a workload, over all enforcing plugins.

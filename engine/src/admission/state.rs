@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::decision::{CORE, Decision, Outcome, refusals_of};
 use super::inherit::Inherited;
+use super::kueue::Reservation;
 use super::plugins::{ActivePlugin, ActivePlugins, Subject, catch_panic};
 use super::pod_resources::PodResources;
 
@@ -29,6 +30,7 @@ pub(super) struct AdmissionState {
     /// The inherited keys that plugins in audit mode see. `None` until the owner has been read.
     audited_keys: Option<Patch>,
     resources: Option<PodResources>,
+    kueue: Option<Reservation>,
     next: usize,
 }
 
@@ -42,6 +44,7 @@ impl AdmissionState {
             skipped: Vec::new(),
             audited_keys: None,
             resources: None,
+            kueue: None,
             next: 0,
         }
     }
@@ -56,6 +59,7 @@ impl AdmissionState {
             self.resources = PodResources::of(Pod::new(&self.object));
         }
         if let (Subject::Pod(preview), None) = (subject, &self.audited_keys) {
+            self.kueue = Reservation::of(Pod::new(&self.object), preview, context.cluster)?;
             let inherited = Inherited::of(&active.keys, Pod::new(&self.object), preview, context)?;
             if !inherited.enforced.is_empty() {
                 self.decision.explain_core("copied the workload's podsmith.dev keys, which its pod template lacks");
@@ -72,11 +76,17 @@ impl AdmissionState {
                 && self.run_one(plugin, subject, context)?;
             self.next += 1;
             if stopped {
+                self.next = usize::MAX;
                 break;
             }
         }
         if matches!(subject, Subject::Pod(_)) && !self.decision.operations.is_empty() {
             self.finalize_pod(active)?;
+            if let Some(reservation) = &self.kueue
+                && let Some(refusal) = reservation.check(Pod::new(&self.object), context.cluster)?
+            {
+                self.decision.deny(refusal.into());
+            }
         }
         Ok(())
     }

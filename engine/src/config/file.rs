@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::owners::OwnerConfig;
+
 /// podsmith's config. What it does not name keeps its default.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -22,6 +24,9 @@ pub(super) struct File {
     pub namespace_selector: LabelSelector,
     /// The MutatingWebhookConfiguration named podsmith.
     pub registration: Registration,
+    /// More custom kinds that own pods, beside JobSet, LeaderWorkerSet and Kubeflow's jobs. podsmith's labels and
+    /// annotations then work on their objects.
+    pub owners: Vec<OwnerConfig>,
     /// Each plugin's section, by name.
     pub plugins: BTreeMap<String, Option<Map<String, Value>>>,
 }

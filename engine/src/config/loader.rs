@@ -81,6 +81,7 @@ impl Loader {
             environment: self.environment.clone(),
             namespace_selector: file.namespace_selector,
             manages_registration: file.registration.managed,
+            owner_kinds: super::owners::resolve(file.owners)?,
             plugins,
         })
     }

@@ -4,12 +4,14 @@ mod error;
 mod factory;
 mod file;
 mod loader;
+mod owners;
 mod schema;
 
+use podsmith_api::resources::{POD, RUNTIME_CLASS};
 use std::sync::Arc;
 
 use podsmith_api::cluster::sources::{KEYED_WORKLOADS, NAMESPACES, WORKLOADS};
-use podsmith_api::{Definition, Environment, Interest, LabelSelector, Plugin, Refusal, decode};
+use podsmith_api::{Definition, Environment, Interest, LabelSelector, OwnerKind, Plugin, Refusal, decode};
 use serde_json::Value;
 
 pub use error::ConfigError;
@@ -29,6 +31,8 @@ pub struct Config {
     pub namespace_selector: LabelSelector,
     /// Whether podsmith writes the whole registration, or only its `caBundle`.
     pub manages_registration: bool,
+    /// The custom kinds that own pods, the built-in ones included.
+    pub owner_kinds: Vec<OwnerKind>,
     /// Every plugin of the registry, the disabled ones too.
     pub plugins: Vec<ConfiguredPlugin>,
 }
@@ -40,7 +44,11 @@ impl Config {
         let workloads = WORKLOADS
             .iter()
             .fold(keyed, |interest, source| interest.watch(source).rbac_rule(source.erased().resource, &["patch"]));
-        if self.namespace_selector.is_empty() { workloads } else { workloads.watch(&NAMESPACES) }
+        let owners =
+            self.owner_kinds.iter().fold(workloads, |interest, kind| interest.rbac_rule(kind.resource(), &["get"]));
+        // A disabled plugin has no permissions, and its gates still have to be lifted.
+        let interest = owners.rbac_rule(POD, &["list", "patch"]).rbac_rule(RUNTIME_CLASS, &["get"]);
+        if self.namespace_selector.is_empty() { interest } else { interest.watch(&NAMESPACES) }
     }
 
     /// A new instance of one plugin, built from its section. `None` if it is not enabled.

@@ -42,6 +42,13 @@ cluster, to lines of YAML.
   {{- end }}
 {{- end }}
 
+{{- range $owner := $config.owners }}
+  {{- $group := toString $owner.apiVersion | splitList "/" | first }}
+  {{- $resource := $owner.resource | default (printf "%ss" (toString $owner.kind | lower)) | toString }}
+  {{- $line := printf "- {apiGroups: [%q], resources: [%q], verbs: [get]} # owners" $group $resource }}
+  {{- $_ := set $rules "*" (append (get $rules "*") $line) }}
+{{- end }}
+
 {{- /* In a listed namespace podsmith keeps a Role of its own, to release its gates and finalizers after it is unlisted. */}}
 {{- range $place, $lines := $rules }}
   {{- if ne $place $.Release.Namespace }}

@@ -5,6 +5,7 @@
 //! lacks an object, `?` hands the [`Miss`] to the core, which fetches it and calls the plugin again.
 
 pub mod cluster;
+pub mod custom_owner;
 mod error;
 mod interest;
 pub mod json;
@@ -20,6 +21,7 @@ mod source;
 mod values;
 
 pub use cluster::Cluster;
+pub use custom_owner::{CustomOwner, OwnerKind};
 pub use error::{Error, Miss, Refusal, Result};
 pub use interest::{Finalizer, Gate, Interest, PolicyRule, Trigger, Validation, Watch};
 pub use keys::{Key, Place, Reach};

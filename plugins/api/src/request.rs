@@ -5,7 +5,9 @@ use std::sync::Arc;
 use crate::cluster::Freshness;
 use crate::cluster::sources::DAEMON_SETS;
 use crate::keys::{CONTAINERS, REQUIRED};
-use crate::{Cluster, Key, Object, Owner, OwnerRef, Pod, Preview, Reach, Refusal, Result, Workload, WorkloadKind};
+use crate::{
+    Cluster, CustomOwner, Key, Object, Owner, OwnerRef, Pod, Preview, Reach, Refusal, Result, Workload, WorkloadKind,
+};
 
 /// What all requests have in common.
 #[derive(Clone, Copy)]
@@ -54,7 +56,15 @@ impl<'a> PodRequest<'a> {
         if key.reach != Reach::Owner {
             return Ok(None);
         }
-        Ok(self.asking_owner()?.and_then(|owner| owner.get(key).map(str::to_owned)))
+        if let Some(value) = self.asking_owner()?.and_then(|owner| owner.get(key).map(str::to_owned)) {
+            return Ok(Some(value));
+        }
+        Ok(self.custom_owner()?.and_then(|owner| owner.get(key).map(str::to_owned)))
+    }
+
+    /// The JobSet, LeaderWorkerSet, Kubeflow job or other custom resource that the pod belongs to.
+    pub fn custom_owner(&self) -> Result<Option<CustomOwner>> {
+        self.context.cluster.custom_owner_of(self.context.namespace, self.pod)
     }
 
     /// The ReplicaSet, StatefulSet or Job that made the pod, read live if it is not cached. `None` for a bare pod, a

@@ -76,6 +76,8 @@ pub const DAEMON_SET: Resource = Resource::namespaced("apps", "v1", "DaemonSet",
 pub const JOB: Resource = Resource::namespaced("batch", "v1", "Job", "jobs");
 pub const CRON_JOB: Resource = Resource::namespaced("batch", "v1", "CronJob", "cronjobs");
 pub const RUNTIME_CLASS: Resource = Resource::cluster_wide("node.k8s.io", "v1", "RuntimeClass", "runtimeclasses");
+pub const PRIORITY_CLASS: Resource =
+    Resource::cluster_wide("scheduling.k8s.io", "v1", "PriorityClass", "priorityclasses");
 pub const STORAGE_CLASS: Resource = Resource::cluster_wide("storage.k8s.io", "v1", "StorageClass", "storageclasses");
 pub const MUTATING_WEBHOOK_CONFIGURATION: Resource = Resource::cluster_wide(
     "admissionregistration.k8s.io",

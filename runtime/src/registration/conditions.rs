@@ -16,8 +16,12 @@ pub const WORKLOAD_NEEDS_REVIEW: &str = "request.operation == 'CREATE' || (!has(
     [r.apiVersion, r.kind, object.kind] in [['apps/v1', 'Deployment', 'ReplicaSet'], ['batch/v1', 'CronJob', 'Job']]))";
 
 /// True for a pod that is owned by a workload, which may have podsmith keys for it.
-pub const POD_HAS_OWNER: &str = "object.metadata.?ownerReferences.orValue([]).exists(r, \
-    r.?controller.orValue(false) && r.kind in ['ReplicaSet', 'StatefulSet', 'DaemonSet', 'Job'])";
+pub fn pod_has_owner(config: &Config) -> String {
+    let custom = config.owner_kinds.iter().map(|kind| kind.resource().kind);
+    let kinds: BTreeSet<_> = ["ReplicaSet", "StatefulSet", "DaemonSet", "Job"].into_iter().chain(custom).collect();
+    let kinds = Value::from_iter(kinds);
+    format!("object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in {kinds})")
+}
 
 /// The keys and other triggers by which an object asks for one of a set of plugins.
 pub struct Triggers<'a> {
@@ -62,6 +66,11 @@ impl<'a> Triggers<'a> {
              [j.?spec.?template.orValue({{}})].exists(t, {})))",
             conditions.join(" || ")
         )
+    }
+
+    /// A custom resource has no schema that is known here, so only its own metadata is read.
+    pub fn on_custom_owner(&self) -> String {
+        format!("[object, oldObject].exists(w, w != null && ({}))", self.has_key("w"))
     }
 
     fn has_key(&self, holder: &str) -> String {

@@ -11,7 +11,7 @@ use podsmith_api::{LabelSelector, Operator, Reach, Requirement, Resource, Worklo
 use podsmith_engine::config::Config;
 use serde_json::json;
 
-use super::conditions::{POD_HAS_OWNER, Triggers, WORKLOAD_NEEDS_REVIEW, is_required_object};
+use super::conditions::{Triggers, WORKLOAD_NEEDS_REVIEW, is_required_object, pod_has_owner};
 use super::{Address, NAME, Registration, RequiredNames, partition};
 
 /// The name of the one match condition that podsmith writes into a webhook.
@@ -84,7 +84,8 @@ fn webhooks_with(config: &Config, names: &RequiredNames) -> Vec<Webhook> {
     };
     let if_reviewed = |condition: &str| Some(format!("({WORKLOAD_NEEDS_REVIEW}) && {condition}"));
 
-    let (mut pod_rest, mut workload_rest) = (String::new(), String::new());
+    let owner_rules = || config.owner_kinds.iter().map(|kind| rule(kind.resource(), &["CREATE", "UPDATE"])).collect();
+    let (mut pod_rest, mut workload_rest, mut owner_rest) = (String::new(), String::new(), "true".to_owned());
     if enforcing().next().is_some() {
         let triggers = Triggers::of_enforcing(config);
         let (pod_asks, workload_asks) = (triggers.on_pod(), triggers.on_workload());
@@ -93,6 +94,8 @@ fn webhooks_with(config: &Config, names: &RequiredNames) -> Vec<Webhook> {
         add("selected-workloads", &selected, true, workload_rules(), Some(WORKLOAD_NEEDS_REVIEW.to_owned()));
         add("pods", &others, true, pod_rules(), Some(pod_asks));
         add("workloads", &others, true, workload_rules(), if_reviewed(&workload_asks));
+        owner_rest = format!("!{}", triggers.on_custom_owner());
+        add("owners", &[scope(config)], true, owner_rules(), if_reviewed(&triggers.on_custom_owner()));
     }
 
     // Namespaces that a plugin in audit mode selects get no webhooks of their own, so it has to see every one.
@@ -101,11 +104,12 @@ fn webhooks_with(config: &Config, names: &RequiredNames) -> Vec<Webhook> {
     let triggers = Triggers::of_others(config);
     let (pod_seen, workload_seen) = match (sees_all, reads_owners) {
         (true, _) => ("true".to_owned(), "true".to_owned()),
-        (false, true) => (format!("({POD_HAS_OWNER} || {})", triggers.on_pod()), triggers.on_workload()),
+        (false, true) => (format!("({} || {})", pod_has_owner(config), triggers.on_pod()), triggers.on_workload()),
         (false, false) => (format!("({})", triggers.on_pod()), triggers.on_workload()),
     };
     add("other-pods", &others, false, pod_rules(), Some(pod_seen + &pod_rest));
     add("other-workloads", &others, false, workload_rules(), if_reviewed(&(workload_seen + &workload_rest)));
+    add("other-owners", &[scope(config)], false, owner_rules(), if_reviewed(&owner_rest));
 
     webhooks.extend(object_webhooks(config, names));
     webhooks

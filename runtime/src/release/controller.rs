@@ -76,7 +76,11 @@ impl Releaser {
         let (client, plugins) = (context.client(), || self.plugins().filter(|it| has_gates_or_finalizers(it)));
         let mut has_left = false;
         for plugin in plugins() {
-            if !namespace.is_empty() && context.read(|cluster| is_served(plugin, namespace, cluster)).await? {
+            let is_served_throughout = match namespace {
+                "" => plugin.enforces() && self.chain.config().namespace_selector.is_empty(),
+                _ => context.read(|cluster| is_served(plugin, namespace, cluster)).await?,
+            };
+            if is_served_throughout {
                 continue;
             }
             let leftovers = match gates_and_finalizers(plugin, client, namespace).await {

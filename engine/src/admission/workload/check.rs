@@ -4,15 +4,15 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use podsmith_api::{
-    Error, Object, Owner, Patch, Path, PodSet, Preview, Refusal, Reply, RequestContext, Result, Segment, Workload,
+    Error, Owner, Patch, Path, PodSet, Preview, Refusal, Reply, RequestContext, Result, Segment, Workload,
     WorkloadKind, WorkloadRequest,
 };
 
 use super::copies::Copies;
 use super::in_namespace;
-use crate::admission::decision::{CORE, Outcome};
 use crate::admission::keys::key_locations;
 use crate::admission::plugins::{ActivePlugin, ActivePlugins, Subject, catch_panic};
+use crate::admission::preview::{self, warn_of_existing_refusals};
 use crate::admission::state::AdmissionState;
 
 /// Checks the workload in `state`, which already has podsmith's labels and annotations. On an update, a refusal that
@@ -30,20 +30,7 @@ pub(super) fn check(
 
     let mut before = AdmissionState::new(old.object().json().clone(), false);
     validate(active, kind, None, context, context, &mut before)?;
-    let is_old = |new: &Refusal| {
-        before.decision.refusals.iter().any(|old| (&old.field, &old.problem) == (&new.field, &new.problem))
-    };
-    let (existing, added): (Vec<_>, _) = std::mem::take(&mut state.decision.refusals).into_iter().partition(is_old);
-    for refusal in existing {
-        state.decision.warn(CORE, refusal);
-    }
-    state.decision.refusals = added;
-    if state.decision.is_allowed() {
-        state.decision.failed = false;
-        for result in state.decision.results.iter_mut().filter(|result| result.outcome >= Outcome::Refused) {
-            result.outcome = Outcome::Unchanged;
-        }
-    }
+    warn_of_existing_refusals(&mut state.decision, &before.decision);
     Ok(())
 }
 
@@ -74,12 +61,8 @@ fn validate(
         state.record_reply(plugin, answer, reply, started)?;
     }
     for position in positions(active, &owner) {
-        let mut pod = AdmissionState::new(owner.unmutated_pod(position), state.decision.explain);
-        (pod.collects_all_refusals, pod.audited) = (true, Some(Vec::new()));
-        pod.run(active, Subject::Pod(Some(Preview { owner: &owner, position })), preview_context)?;
-        // Check again, because a plugin may have added keys that the user wrote, such as an instance template's labels.
-        active.keys.check(Object::new(&pod.object), &Path::default(), &mut pod.decision);
-        merge_preview(pod, &kind.template_path(), state);
+        let subject = Subject::Pod(Some(Preview { owner: &owner, position }));
+        preview::run(active, owner.unmutated_pod(position), subject, &kind.template_path(), preview_context, state)?;
     }
 
     let failed = state.decision.failed;
@@ -103,27 +86,6 @@ fn positions(active: &ActivePlugins, owner: &Owner) -> Vec<u32> {
     let pod_sets = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| active.pod_sets_by(owner, |_| true)));
     let pod_sets = pod_sets.ok().and_then(Result::ok).filter(|pod_sets| !pod_sets.is_empty());
     pod_sets.map_or(vec![0], |pod_sets| pod_sets.into_iter().map(|PodSet { position, .. }| position).collect())
-}
-
-/// Adds a previewed pod's refusals, warnings and notes to those of its workload.
-fn merge_preview(pod: AdmissionState, template: &Path, workload: &mut AdmissionState) {
-    let decision = &mut workload.decision;
-    decision.failed |= pod.decision.failed;
-    let in_template = |refusal: Refusal| if refusal.field.is_root() { refusal } else { refusal.under(template) };
-    decision.refusals.extend(pod.decision.refusals.into_iter().map(in_template));
-    let audited = pod.audited.into_iter().flatten().map(|(plugin, refusal)| (plugin, in_template(refusal)));
-    workload.audited.get_or_insert_default().extend(audited);
-    for warning in pod.decision.warnings {
-        if !decision.warnings.contains(&warning) {
-            decision.warnings.push(warning);
-        }
-    }
-    for result in pod.decision.results {
-        // The plugin patched the preview, and not the workload.
-        let outcome = if result.outcome == Outcome::Patched { Outcome::Unchanged } else { result.outcome };
-        let notes = result.notes.into_iter().map(|note| format!("its pods: {note}")).collect();
-        decision.record(result.plugin, outcome, notes, result.elapsed);
-    }
 }
 
 /// Points a refusal of a label or an annotation at where the user wrote it.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Cluster;
-use crate::{AnySource, CachedObject, Owner, Pod, PodSet, Preview, Resource, Result};
+use crate::{AnySource, CachedObject, Owner, OwnerKind, Pod, PodSet, Preview, Resource, Result};
 
 /// Stored objects: watch caches on a live cluster, files offline.
 pub trait View: Send + Sync {
@@ -45,6 +45,9 @@ pub trait Chain: Send + Sync {
 
     /// See [`Cluster::acts_in`].
     fn acts_in(&self, namespace: &str, cluster: Cluster<'_>) -> Result<bool>;
+
+    /// See [`Cluster::owner_kinds`].
+    fn owner_kinds(&self) -> &[OwnerKind];
 }
 
 /// How recent the result of a read has to be.

@@ -1,11 +1,13 @@
 //! A namespace's LimitRanges, and the defaults that they give a container.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use crate::json::items;
-use crate::{Cached, Container, Object, Quantity, Requests, Source, resources};
+use crate::patch::Operations;
+use crate::{Cached, Container, Object, Patch, Pod, Quantity, Requests, Source, path, resources};
 
 /// Every LimitRange.
 pub static LIMIT_RANGES: Source<LimitRange> = Source::all(resources::LIMIT_RANGE);
@@ -65,4 +67,22 @@ pub fn effective(ranges: &[Arc<LimitRange>], container: Container<'_>, resource:
         stated("requests").or(limit).or_else(|| containers().find_map(default_request)),
         limit.or_else(|| containers().find_map(default_limit)),
     ]
+}
+
+/// Gives a previewed pod's containers the default requests that the API server will give them.
+pub fn apply_default_requests(ranges: &[Arc<LimitRange>], pod: &mut Value) {
+    let limits = ranges.iter().map(|range| &range.container);
+    let amounts = limits.flat_map(|it| [&it.min, &it.max, &it.default_limit, &it.default_request]);
+    let resources: BTreeSet<_> = amounts.flat_map(Requests::iter).map(|(name, _)| name).collect();
+    let mut patch = Patch::default();
+    for container in Pod::new(pod).all_containers() {
+        for resource in &resources {
+            if let [Some(request), _] = effective(ranges, container, resource) {
+                let field = container.path().join(&path!["resources", "requests", (*resource).to_owned()]);
+                patch.set_if_absent(field, request.to_string());
+            }
+        }
+    }
+    // A pod too malformed to patch is refused by the API server.
+    Operations::default().apply(patch, pod).ok();
 }

@@ -1,5 +1,6 @@
 //! The cluster, as plugins and controllers read it.
 
+mod custom_owners;
 mod host;
 pub mod limit_ranges;
 mod owners;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{Cached, Owner, PodSet, Resource, Result, Source};
+use crate::{Cached, CustomOwner, Owner, Pod, PodSet, Requests, Resource, Result, Source};
 use sources::{NAMESPACES, Namespace};
 
 pub use host::{Chain, Freshness, View};
@@ -22,12 +23,14 @@ pub use host::{Chain, Freshness, View};
 pub struct Cluster<'a> {
     view: &'a dyn View,
     chain: &'a dyn Chain,
+    /// A custom resource that is being admitted, and so cannot be read yet.
+    previewed: Option<&'a CustomOwner>,
 }
 
 impl<'a> Cluster<'a> {
     /// For the core.
     pub fn new(view: &'a dyn View, chain: &'a dyn Chain) -> Self {
-        Self { view, chain }
+        Self { view, chain, previewed: None }
     }
 
     /// One object: from the watch cache, else from one live read whose result is kept for a few seconds.
@@ -87,6 +90,18 @@ impl<'a> Cluster<'a> {
     /// a RuntimeClass's overhead. Do not call it from [`Plugin::mutate_pod`](crate::Plugin::mutate_pod), which it runs.
     pub fn preview(self, owner: &Owner, position: u32) -> Result<Value> {
         self.chain.preview(owner, position, self)
+    }
+
+    /// What a pod requests once the API server has added its RuntimeClass's overhead. Watch
+    /// [`RUNTIME_CLASSES`](sources::RUNTIME_CLASSES) to use it.
+    pub fn requests_of(self, pod: Pod<'_>) -> Result<Requests> {
+        let mut requests = Requests::of_pod(pod);
+        if let Some(name) = pod.spec()["runtimeClassName"].as_str().filter(|_| pod.spec()["overhead"].is_null())
+            && let Some(class) = self.get(&sources::RUNTIME_CLASSES, "", name)?
+        {
+            requests.add(&Requests::from_json(&class.overhead));
+        }
+        Ok(requests)
     }
 
     pub(crate) fn chain(self) -> &'a dyn Chain {

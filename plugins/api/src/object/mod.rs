@@ -14,8 +14,9 @@ use crate::{Key, Place};
 
 pub use kind::WorkloadKind;
 pub use owner::Owner;
-pub(crate) use pod::DEFAULT_SCHEDULER;
+pub(crate) use pod::{COMPLETION_INDEX, DEFAULT_SCHEDULER};
 pub use pod::{Container, Pod};
+pub(crate) use preview::default_requests;
 pub use preview::{PodSet, Preview};
 pub use requests::Requests;
 pub use workload::Workload;

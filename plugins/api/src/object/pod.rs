@@ -10,7 +10,7 @@ use crate::{Path, named, path};
 
 pub(crate) const DEFAULT_SCHEDULER: &str = "default-scheduler";
 pub(super) const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
-pub(super) const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+pub(crate) const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 
 /// A pod or a pod template. It has all of [`Object`]'s methods too.
 #[derive(Debug, Clone, Copy)]

@@ -119,7 +119,7 @@ fn set_stateful_identity(pod: &mut Value, owner: &Workload, ordinal: u32) {
 }
 
 /// On a pod, though not on a template, the API server fills in each missing request from its limit.
-fn default_requests(pod: &mut Value) {
+pub(crate) fn default_requests(pod: &mut Value) {
     for field in ["/spec/initContainers", "/spec/containers"] {
         for container in pod.pointer_mut(field).and_then(Value::as_array_mut).into_iter().flatten() {
             for (resource, limit) in container["resources"]["limits"].as_object().cloned().unwrap_or_default() {
