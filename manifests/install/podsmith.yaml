@@ -73,12 +73,23 @@ metadata:
     app.kubernetes.io/name: podsmith
     app.kubernetes.io/version: "0.2.0"
 rules:
+  - {apiGroups: [""], resources: [pods], verbs: [list, patch]} # core
   - {apiGroups: ["apps"], resources: [daemonsets], verbs: [get, list, watch]} # core
   - {apiGroups: ["apps"], resources: [deployments], verbs: [get, list, watch, patch]} # core
   - {apiGroups: ["apps"], resources: [replicasets], verbs: [get, list, watch, patch]} # core
   - {apiGroups: ["apps"], resources: [statefulsets], verbs: [get, list, watch, patch]} # core
   - {apiGroups: ["batch"], resources: [cronjobs], verbs: [get, list, watch, patch]} # core
   - {apiGroups: ["batch"], resources: [jobs], verbs: [get, list, watch, patch]} # core
+  - {apiGroups: ["jobset.x-k8s.io"], resources: [jobsets], verbs: [get]} # core
+  - {apiGroups: ["kubeflow.org"], resources: [jaxjobs], verbs: [get]} # core
+  - {apiGroups: ["kubeflow.org"], resources: [mpijobs], verbs: [get]} # core
+  - {apiGroups: ["kubeflow.org"], resources: [paddlejobs], verbs: [get]} # core
+  - {apiGroups: ["kubeflow.org"], resources: [pytorchjobs], verbs: [get]} # core
+  - {apiGroups: ["kubeflow.org"], resources: [tfjobs], verbs: [get]} # core
+  - {apiGroups: ["kubeflow.org"], resources: [xgboostjobs], verbs: [get]} # core
+  - {apiGroups: ["leaderworkerset.x-k8s.io"], resources: [leaderworkersets], verbs: [get]} # core
+  - {apiGroups: ["node.k8s.io"], resources: [runtimeclasses], verbs: [get]} # core
+  - {apiGroups: ["trainer.kubeflow.org"], resources: [trainjobs], verbs: [get]} # core
   - {apiGroups: [""], resources: [limitranges], verbs: [get, list, watch]} # fuse-sidecar
   - {apiGroups: [""], resources: [events], verbs: [get, create, patch]} # instances
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, create, patch]} # instances

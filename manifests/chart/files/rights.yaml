@@ -1,12 +1,23 @@
 # Written by `make generate`. Do not edit.
 core:
   - {scope: cluster, group: "", resource: namespaces, reads: [get, list, watch], writes: [], when: [namespaceSelector]}
+  - {scope: cluster, group: "", resource: pods, reads: [list], writes: [patch]}
   - {scope: cluster, group: "apps", resource: daemonsets, reads: [get, list, watch], writes: []}
   - {scope: cluster, group: "apps", resource: deployments, reads: [get, list, watch], writes: [patch]}
   - {scope: cluster, group: "apps", resource: replicasets, reads: [get, list, watch], writes: [patch]}
   - {scope: cluster, group: "apps", resource: statefulsets, reads: [get, list, watch], writes: [patch]}
   - {scope: cluster, group: "batch", resource: cronjobs, reads: [get, list, watch], writes: [patch]}
   - {scope: cluster, group: "batch", resource: jobs, reads: [get, list, watch], writes: [patch]}
+  - {scope: cluster, group: "jobset.x-k8s.io", resource: jobsets, reads: [get], writes: []}
+  - {scope: cluster, group: "kubeflow.org", resource: jaxjobs, reads: [get], writes: []}
+  - {scope: cluster, group: "kubeflow.org", resource: mpijobs, reads: [get], writes: []}
+  - {scope: cluster, group: "kubeflow.org", resource: paddlejobs, reads: [get], writes: []}
+  - {scope: cluster, group: "kubeflow.org", resource: pytorchjobs, reads: [get], writes: []}
+  - {scope: cluster, group: "kubeflow.org", resource: tfjobs, reads: [get], writes: []}
+  - {scope: cluster, group: "kubeflow.org", resource: xgboostjobs, reads: [get], writes: []}
+  - {scope: cluster, group: "leaderworkerset.x-k8s.io", resource: leaderworkersets, reads: [get], writes: []}
+  - {scope: cluster, group: "node.k8s.io", resource: runtimeclasses, reads: [get], writes: []}
+  - {scope: cluster, group: "trainer.kubeflow.org", resource: trainjobs, reads: [get], writes: []}
 plugins:
   instances:
     enabledByDefault: true
