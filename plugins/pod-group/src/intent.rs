@@ -1,35 +1,13 @@
-//! What the user wrote, in podsmith's keys or in the scheduler's.
+//! What the user asks of a group, in podsmith's keys or in the scheduler's.
 
-use podsmith_api::{Key, Owner, Pod, Reach, Refusal, names};
+use podsmith_api::{Key, Object, Refusal, names};
 
 use crate::backend::{Backend, Settings};
-use crate::keys::{MIN_MEMBERS, QUEUE, TIMEOUT};
+use crate::keys::{MIN_MEMBERS, NUMBER_EDIT, QUEUE, TIMEOUT};
+use crate::metadata::Metadata;
 
 /// The schedulers' numbers are 32-bit and signed.
 pub const LARGEST: u32 = i32::MAX as u32;
-
-/// The labels and annotations of a pod or a template, over those of its workload.
-#[derive(Clone, Copy)]
-pub struct Marks<'a> {
-    pub pod: Pod<'a>,
-    pub owner: Option<&'a Owner>,
-}
-
-impl<'a> Marks<'a> {
-    /// As the owner's next pod will have them.
-    pub fn of(owner: &'a Owner) -> Self {
-        Self { pod: owner.direct().template(), owner: Some(owner) }
-    }
-
-    pub fn get(self, key: &Key) -> Option<&'a str> {
-        self.pod.get(key).or_else(|| self.owner?.get(key))
-    }
-
-    /// podsmith's key if it is there, else the scheduler's.
-    fn either(self, ours: Key, theirs: Option<Key>) -> Option<(Key, &'a str)> {
-        [Some(ours), theirs].into_iter().flatten().find_map(|key| Some((key, self.get(&key)?)))
-    }
-}
 
 /// How many members have to fit before any is started.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -59,10 +37,17 @@ impl MinMembers {
             }
         }
     }
+
+    pub fn number(self) -> Option<u32> {
+        match self {
+            Self::Number(number) => Some(number),
+            _ => None,
+        }
+    }
 }
 
-/// What is asked of a group. A value that is a mistake reads as absent, so a running workload keeps its group.
-#[derive(Debug, Default)]
+/// What is asked of a group. An invalid value reads as absent, so that a running workload keeps its group.
+#[derive(Debug, Default, PartialEq)]
 pub struct Intent {
     /// The stated minimum, and the key that states it.
     pub stated: Option<(Key, MinMembers)>,
@@ -71,23 +56,28 @@ pub struct Intent {
 }
 
 impl Intent {
-    pub fn read(backend: &dyn Backend, marks: Marks<'_>) -> Self {
+    pub fn read(backend: &dyn Backend, metadata: Metadata<'_>) -> Self {
+        // podsmith's key wins over the scheduler's.
+        let find = |ours: Key, theirs: Option<Key>| {
+            [Some(ours), theirs].into_iter().flatten().find_map(|key| Some((key, metadata.get(&key)?)))
+        };
         let mut intent = Self::default();
         let fix = r#"write "all", a number from 1, or a percentage from "1%" to "100%""#;
-        let minimum = marks.either(MIN_MEMBERS, backend.size_key());
+        let minimum = find(MIN_MEMBERS, backend.size_key());
         let parsed = intent.parse(minimum, MinMembers::parse, "a minimum", fix);
         intent.stated = minimum.map(|(key, _)| key).zip(parsed);
 
-        let queue = marks.either(QUEUE, backend.queues().map(|queues| queues.key));
-        let name = |name: &str| names::is_dns_subdomain(name).then(|| name.to_owned());
+        let queues = backend.queues();
+        let queue = find(QUEUE, queues.as_ref().map(|queues| queues.key));
+        let is_name = queues.map_or(names::is_dns_subdomain as fn(&str) -> bool, |queues| queues.is_name);
         let fix = "use lower-case letters, digits, '-' and '.'";
-        let timeout = marks.either(TIMEOUT, None);
-        let passed = |name: &&'static str| Some((*name, marks.get(&Key::annotation(name, Reach::Owner))?.to_owned()));
+        let timeout = find(TIMEOUT, None);
+        let priority_class = metadata.pod.spec()["priorityClassName"].as_str().filter(|name| !name.is_empty());
         intent.settings = Settings {
-            annotations: backend.passed_annotations().iter().filter_map(passed).collect(),
-            queue: intent.parse(queue, name, "a queue's name", fix),
+            annotations: backend.inherited_annotations(metadata),
+            queue: intent.parse(queue, |name| is_name(name).then(|| name.to_owned()), "a queue's name", fix),
             timeout: intent.parse(timeout, positive, "a number of seconds", r#"write a number from 1, such as "60""#),
-            priority_class: marks.pod.spec()["priorityClassName"].as_str().filter(|it| !it.is_empty()).map(Into::into),
+            priority_class: priority_class.map(Into::into),
         };
         intent
     }
@@ -99,10 +89,14 @@ impl Intent {
 
     /// The minimum, if it is stated as a number.
     pub fn number(&self) -> Option<u32> {
-        match self.minimum() {
-            MinMembers::Number(number) => Some(number),
-            _ => None,
-        }
+        self.minimum().number()
+    }
+
+    /// The revision of the edit that gave `workload` its number, or 0 if there is no record of one.
+    pub fn number_revision(&self, workload: Object<'_>) -> u32 {
+        let edit = workload.get(&NUMBER_EDIT).and_then(|edit| edit.split_once('@'));
+        let edit = edit.filter(|(number, _)| self.number().is_some() && number.parse().ok() == self.number());
+        edit.and_then(|(_, revision)| revision.parse().ok()).unwrap_or(0)
     }
 
     fn parse<T>(

@@ -1,24 +1,29 @@
 //! Gang-schedules the pods of ordinary workloads.
 //!
-//! Admission only tells each pod the name of its group. The controller makes the group, and keeps its minimum at what
-//! the user asked for, but never above the pods that can exist before any of them is scheduled.
+//! Admission tells each pod the name of its group, and gates the pod unless that group is known to be right. The
+//! controller writes the group and removes the gates. It keeps the minimum at what the user asked for, but never above
+//! the pods that can exist before any of them is scheduled.
 
 mod admission;
 mod backend;
-mod cache;
 mod config;
 mod controller;
 mod gang;
 mod intent;
 mod keys;
+mod member;
+mod metadata;
+mod priority;
 mod size;
 
+use podsmith_api::cluster::limit_ranges::LIMIT_RANGES;
 use podsmith_api::cluster::sources::RUNTIME_CLASSES;
 use podsmith_api::resources::{EVENT, POD};
 use podsmith_api::{
     Definition, Environment, Interest, Plugin, PodRequest, Refusal, Reply, Result, Trigger, WorkloadRequest,
 };
 
+use backend::Resizing;
 pub use config::Config;
 pub use controller::Reconciler;
 
@@ -40,8 +45,12 @@ impl Definition for PodGroups {
 impl Plugin for PodGroups {
     fn interest(&self) -> Interest {
         let mut interest = Interest::default()
-            .keys(keys::ALL)
-            .watch(&cache::MEMBERS)
+            .keys(keys::USER_KEYS)
+            .keys(keys::MARKS)
+            .gate(keys::GATE, keys::AWAITS_GROUP)
+            .watch(&member::MEMBERS)
+            .watch(&priority::PRIORITY_CLASSES)
+            .watch(&LIMIT_RANGES)
             .watch(&RUNTIME_CLASSES)
             .rbac_rule(POD, &["patch"])
             .rbac_rule(EVENT, &["create", "get", "patch"]);
@@ -49,13 +58,17 @@ impl Plugin for PodGroups {
             if !scheduler.opt_in {
                 interest = interest.trigger(Trigger::Scheduler(scheduler.name.clone()));
             }
-            let groups = scheduler.backend.groups();
-            if interest.watches.iter().any(|watch| watch.source == groups.erased()) {
-                continue;
-            }
-            interest = interest.watch(groups).rbac_rule(groups.erased().resource, &["create", "patch", "delete"]);
-            if let Some(queues) = scheduler.backend.queues() {
-                interest = interest.rbac_rule(queues.source.erased().resource, &["get"]);
+            for api in scheduler.backend.group_apis() {
+                if interest.watches.iter().any(|watch| watch.source == api.source().erased()) {
+                    continue;
+                }
+                interest = interest.watch(api.source()).rbac_rule(api.resource(), &["create", "patch", "delete"]);
+                if let Some(queues) = scheduler.backend.queues().and_then(|queues| queues.source) {
+                    interest = interest.rbac_rule(queues.erased().resource, &["get"]);
+                }
+                if api.resizing() == Resizing::Never {
+                    interest = interest.subresource_rbac_rule(POD, "eviction", &["create"]);
+                }
             }
         }
         interest

@@ -28,8 +28,8 @@ pub struct Role<'a> {
     pub ranks: u32,
     /// Whether its pods are created only once another role's are running.
     pub starts_later: bool,
-    /// Whether the object's status says that all of its pods have finished.
-    pub is_finished: bool,
+    /// How many of `pods` belong to Jobs that the object's status counts as succeeded.
+    pub succeeded: u32,
 }
 
 /// The name of the role that a pod's labels give.
@@ -60,7 +60,7 @@ impl<'a> Role<'a> {
     fn new(object: Object<'a>, name: impl Into<Cow<'a, str>>, path: Path, pods: Option<u32>) -> Self {
         let template = Pod::new(path.find(object.json()).unwrap_or(&Value::Null));
         let ranks = pods.unwrap_or(1);
-        Self { name: name.into(), path, template, job: None, pods, ranks, starts_later: false, is_finished: false }
+        Self { name: name.into(), path, template, job: None, pods, ranks, starts_later: false, succeeded: 0 }
     }
 }
 
@@ -71,14 +71,15 @@ fn of_job_set(object: Object<'_>) -> Vec<Role<'_>> {
     for (index, entry) in items(&spec["replicatedJobs"]).iter().enumerate() {
         let (job, jobs) = (Workload::new(WorkloadKind::Job, entry["template"].clone()), count(&entry["replicas"], 1));
         let completions = job.completions().unwrap_or(job.replicas());
+        let pods_per_job = completions.min(job.replicas());
         let status = statuses.iter().find(|status| status["name"] == entry["name"]).unwrap_or(&Value::Null);
         let path = path!["spec", "replicatedJobs", index, "template", "spec", "template"];
         roles.push(Role {
             job: Some(Object::new(&entry["template"])),
             ranks: jobs.saturating_mul(completions),
             starts_later: (is_in_order && index > 0) || !items(&entry["dependsOn"]).is_empty(),
-            is_finished: count(&status["succeeded"], 0) >= jobs,
-            ..Role::new(object, text(&entry["name"]), path, Some(jobs.saturating_mul(completions.min(job.replicas()))))
+            succeeded: count(&status["succeeded"], 0).saturating_mul(pods_per_job),
+            ..Role::new(object, text(&entry["name"]), path, Some(jobs.saturating_mul(pods_per_job)))
         });
     }
     roles

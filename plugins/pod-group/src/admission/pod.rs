@@ -1,87 +1,167 @@
-//! Checks of a bare pod, or of the preview of a workload's pod.
+//! Checks a pod that has no workload, or the preview of a workload's pod.
 
-use podsmith_api::{Error, PodRequest, Refusal, Reply, Result, names, path};
+use podsmith_api::{Error, Key, PodRequest, Refusal, Reply, Result, names, path};
 
-use super::{Candidate, agreement, maker};
-use crate::backend::OBSOLETE_GROUP_LABEL;
-use crate::config::Schedulers;
+use super::agreement::{self, Newcomer};
+use super::candidate::{Candidate, workload_of};
+use crate::backend::NamedGroups;
+use crate::config::{Scheduler, Schedulers};
 use crate::gang::{Gang, Scope};
-use crate::intent::{Intent, Marks};
-use crate::keys::{INTENT, MIN_MEMBERS, POD_GROUP, QUEUE, TIMEOUT};
+use crate::intent::{Intent, MinMembers};
+use crate::keys::{MIN_MEMBERS, POD_GROUP, QUEUE, TIMEOUT, USER_KEYS};
+use crate::metadata::Metadata;
 
 /// A pod that gets no group must not look as if it did.
 pub fn check_ungrouped(schedulers: &Schedulers, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
-    let marks = Marks { pod: request.pod, owner: request.preview.map(|preview| preview.owner) };
-    let Some(key) = INTENT.into_iter().find(|key| marks.get(key).is_some()) else { return Ok(()) };
+    let custom_owner = request.custom_owner()?;
+    let owner = request.preview.map(|preview| preview.owner);
+    let metadata = Metadata { pod: request.pod, owner, custom_owner: custom_owner.as_ref() };
+    let Some(key) = USER_KEYS.into_iter().find(|key| metadata.get(key).is_some()) else { return Ok(()) };
     let name = request.pod.scheduler_name();
-    if schedulers.get(name).is_some() {
-        check_gang_name(marks)?;
-        reply.warn(format!("{} has no effect: {name} is optIn, so add {} too", key.name, MIN_MEMBERS.name));
-        return Ok(());
-    }
-    let known: Vec<_> = schedulers.iter().map(|scheduler| scheduler.name.as_str()).collect();
-    let fix = match known.as_slice() {
-        [] => "add the scheduler to plugins.pod-group.schedulers in podsmith's config".to_owned(),
-        known => format!("use one of: {}", known.join(", ")),
+    let Some(scheduler) = schedulers.get(name) else {
+        let problem = format!("{} needs a gang scheduler, and {name:?} is not one", key.name);
+        return Err(wrong_scheduler(schedulers, name, problem).into());
     };
-    let problem = format!("{} needs a gang scheduler, and {name:?} is not one", key.name);
-    Err(Refusal::new(path!["spec", "schedulerName"], problem, fix).into())
+    check_gang_name(metadata)?;
+    check_api(schedulers, scheduler, request)?;
+    reply.warn(format!("{} has no effect: {name} is optIn, so add {} too", key.name, MIN_MEMBERS.name));
+    Ok(())
 }
 
 pub fn check(schedulers: &Schedulers, candidate: &Candidate<'_>, gang: &Gang, reply: &mut Reply) -> Result<()> {
-    let (request, backend, marks) = (candidate.request, candidate.scheduler.backend, candidate.marks());
-    let (context, group_key) = (request.context, backend.group_key());
-    let mut intent = Intent::read(backend, marks);
+    let (request, backend, metadata) = (candidate.request, candidate.scheduler.backend, candidate.metadata());
+    let mut intent = Intent::read(backend, metadata);
     let mut mistakes = std::mem::take(&mut intent.mistakes);
-    mistakes.extend(check_gang_name(marks).err());
-
-    let resource = backend.groups().erased().resource;
-    if !context.cluster.serves(resource)? {
-        let name = &candidate.scheduler.name;
-        let problem = format!("{name} needs the CRD {resource} ({}), which is not installed", resource.version);
-        let fix = "install the scheduler and its CRD, or use another scheduler";
-        mistakes.push(Refusal::new(path!["spec", "schedulerName"], problem, fix));
+    mistakes.extend(check_gang_name(metadata).err());
+    match check_api(schedulers, candidate.scheduler, request) {
+        Err(Error::Refused(refusals)) => mistakes.extend(refusals),
+        other => other?,
     }
+    let group_field = backend.group_key().map_or(path!["spec", "schedulingGroup"], |key| key.field());
     if gang.scope == Scope::Named && !names::is_dns_subdomain(gang.group()) {
         let problem = format!("{:?} cannot be the name of a PodGroup", gang.group());
-        mistakes.push(Refusal::new(group_key.field(), problem, "use lower-case letters, digits, '-' and '.'"));
+        mistakes.push(Refusal::new(group_field.clone(), problem, "use lower-case letters, digits, '-' and '.'"));
+    }
+    mistakes.extend(check_gang_of_one(candidate, gang, &intent).err());
+    let is_written_by_user = request.preview.is_some()
+        || request.context.cluster.previewed_owner().is_some()
+        || request.pod.controller().is_none();
+    if gang.scope == Scope::External
+        && backend.named_groups() == NamedGroups::NeverCreated
+        && is_written_by_user
+        && let Some(key) = [MIN_MEMBERS, POD_GROUP].iter().find(|key| metadata.get(key).is_some())
+    {
+        let problem =
+            format!("the pod is in the group {:?} already, so {} would have no effect", gang.group(), key.name);
+        mistakes.push(Refusal::new(key.field(), problem, "remove the key, or the group's name from the pod"));
     }
     Error::unless_empty(mistakes)?;
 
-    if marks.get(&OBSOLETE_GROUP_LABEL).is_some() {
-        let (obsolete, ours) = (OBSOLETE_GROUP_LABEL.name, POD_GROUP.name);
-        reply.warn(format!("the label {obsolete} is obsolete and joins no group; to join workloads, use {ours}"));
-    }
-    if gang.scope == Scope::Theirs {
-        if context.cluster.is_live()
-            && context.cluster.get(backend.groups(), context.namespace, gang.group())?.is_none()
-        {
-            let (group, key) = (gang.group(), MIN_MEMBERS.name);
-            reply.warn(format!(
-                "pods wait until the PodGroup {group} exists; create it, or set {key} and podsmith will"
-            ));
+    reply.warnings.extend(backend.lint(metadata));
+    match gang.scope {
+        Scope::External => return check_external(candidate, gang, reply),
+        Scope::Named if metadata.pod.get(&POD_GROUP).is_some() => {
+            reply.warn(format!("{} has no effect, because {group_field} names the group", POD_GROUP.name));
         }
-        return Ok(());
+        Scope::CustomOwner if request.context.cluster.previewed_owner().is_some() => {
+            check_custom_owner(candidate, &intent, reply);
+        }
+        _ => {}
     }
-    if gang.scope == Scope::Named && marks.pod.get(&POD_GROUP).is_some() {
-        reply.warn(format!("{} has no effect, because {} names the group", POD_GROUP.name, group_key.name));
-    }
-    if let (Scope::Pod, Some((key, _)), Some(number @ 2..)) = (gang.scope, intent.stated, intent.number()) {
-        let (key, join) = (key.name, POD_GROUP.name);
-        reply.warn(format!("{key} is {number}, but this pod is a group of one; join pods with the label {join}"));
-    }
-    if gang.is_shared() && maker(request).is_none() {
-        let top = request.preview.map(|preview| preview.owner.top().as_ref());
-        let member = agreement::Newcomer { scheduler: candidate.scheduler, gang, intent: &intent, top, pod: marks.pod };
-        agreement::check(schedulers, &member, context, reply)?;
+    if gang.scope.is_shared() && workload_of(request.pod).is_none() {
+        let workload = request.preview.map(|preview| preview.owner.top().as_ref());
+        let newcomer = Newcomer { scheduler: candidate.scheduler, gang, intent: &intent, workload, pod: metadata.pod };
+        agreement::check_pod(schedulers, &newcomer, request.context, reply)?;
     }
     check_settings(candidate, &intent, reply)
 }
 
-fn check_gang_name(marks: Marks<'_>) -> Result<(), Refusal> {
-    match marks.pod.get(&POD_GROUP) {
+fn wrong_scheduler(schedulers: &Schedulers, name: &str, problem: String) -> Refusal {
+    let others: Vec<_> = schedulers.iter().map(|it| it.name.as_str()).filter(|other| *other != name).collect();
+    let fix = match others.as_slice() {
+        [] => "add a scheduler to plugins.pod-group.schedulers in podsmith's config".to_owned(),
+        others => format!("use one of: {}", others.join(", ")),
+    };
+    Refusal::new(path!["spec", "schedulerName"], problem, fix)
+}
+
+/// The scheduler's group object has to be served.
+fn check_api(schedulers: &Schedulers, scheduler: &Scheduler, request: &PodRequest<'_>) -> Result<()> {
+    let (cluster, name) = (request.context.cluster, &scheduler.name);
+    match scheduler.backend.group_apis() {
+        [only] if !cluster.serves(only.resource())? => {
+            let resource = only.resource();
+            let problem = format!("{name} needs the CRD {resource} ({}), which is not installed", resource.version);
+            let fix = "install the scheduler and its CRD, or use another scheduler";
+            Err(Refusal::new(path!["spec", "schedulerName"], problem, fix).into())
+        }
+        [newest, _, ..] if scheduler.backend.group_api(cluster)?.is_none() => {
+            let resource = newest.resource();
+            let problem = format!("{name} schedules gangs only where {resource} is served, and this cluster lacks it");
+            Err(wrong_scheduler(schedulers, name, problem).into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_gang_name(metadata: Metadata<'_>) -> Result<(), Refusal> {
+    match metadata.pod.get(&POD_GROUP) {
         Some("") => Err(Refusal::new(POD_GROUP.field(), "is empty", "name the gang, or remove the label")),
         _ => Ok(()),
+    }
+}
+
+/// A pod that asks for more must not silently become a gang of one.
+fn check_gang_of_one(candidate: &Candidate<'_>, gang: &Gang, intent: &Intent) -> Result<(), Refusal> {
+    let refuse = |key: Key, problem: String, fix: String| Err(Refusal::new(key.field(), problem, fix));
+    match (intent.stated.filter(|_| gang.scope == Scope::Pod), candidate.request.pod.controller()) {
+        (Some((key, MinMembers::Number(number @ 2..))), _) => refuse(
+            key,
+            format!("is {number}, but a pod without a controller is a gang of one"),
+            format!("give the pods of the gang the same {} label", POD_GROUP.name),
+        ),
+        (Some((key, MinMembers::All | MinMembers::Percent(_))), Some(owner)) => refuse(
+            key,
+            format!("podsmith cannot tell how many pods a {} will have", owner.kind),
+            "write the number of pods that have to start together".to_owned(),
+        ),
+        _ => Ok(()),
+    }
+}
+
+fn check_external(candidate: &Candidate<'_>, gang: &Gang, reply: &mut Reply) -> Result<()> {
+    let (backend, context) = (candidate.scheduler.backend, candidate.request.context);
+    if backend.named_groups() == NamedGroups::CreatedOnRequest
+        && candidate.custom_owner.is_none()
+        && context.cluster.is_live()
+        && let Some(api) = backend.group_api(context.cluster)?
+        && context.cluster.get(api.source(), context.namespace, gang.group())?.is_none()
+    {
+        let (group, key) = (gang.group(), MIN_MEMBERS.name);
+        reply.warn(format!("pods wait until the PodGroup {group} exists; create it, or set {key} and podsmith will"));
+    }
+    Ok(())
+}
+
+fn check_custom_owner(candidate: &Candidate<'_>, intent: &Intent, reply: &mut Reply) {
+    let roles = candidate.custom_owner.iter().flat_map(|owner| owner.roles());
+    let (later, first): (Vec<_>, Vec<_>) =
+        roles.filter(|role| role.pods != Some(0)).partition(|role| role.starts_later);
+    let [later_pods, first_pods] =
+        [&later, &first].map(|roles| roles.iter().filter_map(|role| role.pods).fold(0, u32::saturating_add));
+    let full = first_pods.saturating_add(later_pods);
+    let asked = intent.minimum().of(full);
+    if let Some((key, _)) = intent.stated.filter(|_| asked > full) {
+        let key = key.name;
+        reply.warn(format!(
+            "{key} is {asked}, but there are only {full} pods at once; the minimum is clamped to {full}"
+        ));
+    }
+    if let Some(role) = later.first().filter(|_| asked > first_pods) {
+        reply.warn(format!(
+            "the {} pods are created only once others run, so the first {first_pods} of {full} pods start without them",
+            role.name
+        ));
     }
 }
 
@@ -96,9 +176,9 @@ fn check_settings(candidate: &Candidate<'_>, intent: &Intent, reply: &mut Reply)
         }
         return Ok(());
     };
-    if cluster.is_live() {
-        let name = intent.settings.queue.as_deref().or(scheduler.default_queue.as_deref()).unwrap_or(queues.default);
-        match cluster.get(queues.source, "", name)? {
+    let name = intent.settings.queue.as_ref().or(scheduler.defaults.queue.as_ref());
+    if let Some((source, name)) = queues.source.zip(name).filter(|_| cluster.is_live()) {
+        match cluster.get(source, "", name)? {
             None => reply.warn(format!("the queue {name:?} does not exist; pods wait until it does")),
             Some(queue) if !queue.is_open => {
                 reply.warn(format!("the queue {name:?} is not open; pods wait until it is"))

@@ -5,38 +5,40 @@ use podsmith_api::{Error, Key, Path, Refusal, Reply, Result, Workload, WorkloadK
 use super::agreement::{self, Newcomer};
 use crate::config::Schedulers;
 use crate::gang::{Gang, Scope};
-use crate::intent::{Intent, Marks};
-use crate::keys::{INTENT, POD_GROUP};
-use crate::size::{Width, is_one_at_a_time, rollout_width};
+use crate::intent::Intent;
+use crate::keys::{POD_GROUP, USER_KEYS};
+use crate::metadata::{Metadata, custom_owner_of};
+use crate::size::{PodCounts, first_wave_of_rollout, is_one_at_a_time};
 
 const WHOLE_ROLLOUT: &str = "use strategy.type: Recreate, or maxSurge: 100%";
 
 pub fn check_workload(schedulers: &Schedulers, request: &WorkloadRequest<'_>, reply: &mut Reply) -> Result<()> {
-    let (workload, marks) = (request.workload, Marks::of(request.owner));
-    let Some((scheduler, gang)) = Gang::of_template(schedulers, request.context.namespace, request.owner) else {
-        return Ok(());
-    };
-    let intent = Intent::read(scheduler.backend, marks);
-    // The preview of its pods reports mistakes, and covers a DaemonSet.
-    if gang.scope == Scope::Theirs || workload.kind() == WorkloadKind::DaemonSet || !intent.mistakes.is_empty() {
+    let (workload, owner) = (request.workload, request.owner);
+    let custom_owner = custom_owner_of(owner, request.context.cluster)?;
+    let Some((scheduler, gang)) = Gang::of_template(schedulers, owner, custom_owner.as_ref()) else { return Ok(()) };
+    let metadata = Metadata::of_template(owner, custom_owner.as_ref());
+    let intent = Intent::read(scheduler.backend, metadata);
+    // The preview of its pods reports invalid values, and checks a DaemonSet or a custom owner.
+    let is_checked_here = gang.scope == Scope::Workload || gang.scope.is_shared();
+    if !is_checked_here || workload.kind() == WorkloadKind::DaemonSet || !intent.mistakes.is_empty() {
         return Ok(());
     }
-    let full = Width::of(request.owner, 0).full;
+    let full = PodCounts::of(owner, 0).full;
     check_order(workload, &gang, &intent, reply)?;
-
-    if gang.is_shared() {
+    if gang.scope.is_shared() {
         check_joining(request, &intent, reply);
-        let newcomer = Newcomer { scheduler, gang: &gang, intent: &intent, top: Some(workload), pod: marks.pod };
-        return agreement::check(schedulers, &newcomer, request.context, reply).map_err(|error| match error {
+        let newcomer =
+            Newcomer { scheduler, gang: &gang, intent: &intent, workload: Some(workload), pod: metadata.pod };
+        let checked = agreement::check_workload(schedulers, &newcomer, owner, request.old, request.context, reply);
+        return checked.map_err(|error| match error {
             Error::Refused(refusals) => {
-                let keys: Vec<_> = INTENT.into_iter().chain(scheduler.backend.size_key()).collect();
+                let keys: Vec<_> = USER_KEYS.into_iter().chain(scheduler.backend.size_key()).collect();
                 let moved = |it: Refusal| Refusal { field: as_written(workload, &keys, &it.field), ..it };
                 Error::Refused(refusals.into_iter().map(moved).collect())
             }
             other => other,
         });
     }
-
     let asked = intent.minimum().of(full);
     if let Some((key, _)) = intent.stated.filter(|_| asked > full && full > 0) {
         let key = key.name;
@@ -45,10 +47,10 @@ pub fn check_workload(schedulers: &Schedulers, request: &WorkloadRequest<'_>, re
         ));
     }
     if workload.kind() == WorkloadKind::Deployment {
-        let (minimum, width) = (asked.min(full), rollout_width(workload));
-        if width < minimum {
+        let (minimum, first_wave) = (asked.min(full), first_wave_of_rollout(workload));
+        if first_wave < minimum {
             reply.warn(format!(
-                "a rolling update starts {width} of the {minimum} pods without the rest; \
+                "a rolling update starts {first_wave} of the {minimum} pods without the rest; \
                  to keep it all-or-nothing, {WHOLE_ROLLOUT}"
             ));
         }
@@ -60,7 +62,7 @@ pub fn check_workload(schedulers: &Schedulers, request: &WorkloadRequest<'_>, re
 fn check_order(workload: &Workload, gang: &Gang, intent: &Intent, reply: &mut Reply) -> Result<(), Refusal> {
     let replicas = workload.replicas();
     // One pod of a shared gang, such as its launcher, has nothing to wait for.
-    if !is_one_at_a_time(workload) || (gang.is_shared() && replicas <= 1) {
+    if !is_one_at_a_time(workload) || (gang.scope.is_shared() && replicas <= 1) {
         return Ok(());
     }
     let fix = "set podManagementPolicy: Parallel";
@@ -71,7 +73,7 @@ fn check_order(workload: &Workload, gang: &Gang, intent: &Intent, reply: &mut Re
             return Err(Refusal::new(path!["spec", "podManagementPolicy"], problem, fix));
         }
         None if replicas > 1 => {
-            let effect = if gang.is_shared() { "only one counts toward the gang" } else { "its minimum is 1" };
+            let effect = if gang.scope.is_shared() { "only one counts toward the gang" } else { "its minimum is 1" };
             reply.warn(format!("OrderedReady makes one pod at a time, so {effect}; for all {replicas}, {fix}"));
         }
         _ => {}
@@ -84,10 +86,10 @@ fn check_joining(request: &WorkloadRequest<'_>, intent: &Intent, reply: &mut Rep
     let workload = request.workload;
     let joins = request.old.is_some_and(|old| old.template().get(&POD_GROUP) != workload.template().get(&POD_GROUP));
     if joins && workload.kind() == WorkloadKind::Deployment && intent.number().is_some() {
-        let (width, replicas) = (rollout_width(workload), workload.replicas());
-        if width < replicas {
+        let (first_wave, replicas) = (first_wave_of_rollout(workload), workload.replicas());
+        if first_wave < replicas {
             reply.warn(format!(
-                "this rolling update brings only {width} of {replicas} pods into the gang, which may then wait for ever; \
+                "this rolling update brings only {first_wave} of {replicas} pods into the gang, which may then wait for ever; \
                  {WHOLE_ROLLOUT}"
             ));
         }

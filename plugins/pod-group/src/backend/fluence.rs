@@ -1,13 +1,14 @@
 //! Fluence, which has coscheduling's PodGroup and a controller of its own.
 
-use podsmith_api::{Key, Reach, Source};
-use serde_json::Value;
+use podsmith_api::{Key, Reach};
 
-use super::{Backend, Coscheduling, Spec};
-use crate::cache::Group;
+use super::coscheduling::Coscheduling;
+use super::{Backend, DefaultScheduler, GroupApi, NamedGroups};
+use crate::keys::POD_GROUP;
+use crate::metadata::Metadata;
 
 /// How early versions of Fluence named a group.
-pub const OBSOLETE_GROUP_LABEL: Key = Key::label("fluence.pod-group", Reach::Owner);
+const OBSOLETE_GROUP_LABEL: Key = Key::label("fluence.pod-group", Reach::Owner);
 
 pub struct Fluence;
 
@@ -16,16 +17,31 @@ impl Backend for Fluence {
         "fluence"
     }
 
-    fn groups(&self) -> &'static Source<Group> {
-        Coscheduling.groups()
+    fn default_scheduler(&self) -> DefaultScheduler {
+        DefaultScheduler { name: "fluence", opt_in: false }
     }
 
-    fn group_key(&self) -> Key {
+    fn family(&self) -> &'static str {
+        Coscheduling.family()
+    }
+
+    fn group_key(&self) -> Option<Key> {
         Coscheduling.group_key()
     }
 
-    fn spec(&self, spec: &Spec) -> Value {
-        Coscheduling.spec(spec)
+    fn group_apis(&self) -> &'static [&'static dyn GroupApi] {
+        Coscheduling.group_apis()
+    }
+
+    fn named_groups(&self) -> NamedGroups {
+        NamedGroups::AlwaysCreated
+    }
+
+    fn lint(&self, metadata: Metadata<'_>) -> Option<String> {
+        let (obsolete, ours) = (OBSOLETE_GROUP_LABEL.name, POD_GROUP.name);
+        metadata
+            .get(&OBSOLETE_GROUP_LABEL)
+            .map(|_| format!("the label {obsolete} is obsolete and joins no group; to join workloads, use {ours}"))
     }
 
     fn size_key(&self) -> Option<Key> {
@@ -37,10 +53,6 @@ impl Backend for Fluence {
     }
 
     fn has_timeout(&self) -> bool {
-        true
-    }
-
-    fn users_expect_groups(&self) -> bool {
         true
     }
 

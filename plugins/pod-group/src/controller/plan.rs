@@ -1,122 +1,161 @@
 //! What a gang's group should be.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use podsmith_api::{Cluster, Result};
 use podsmith_control::InvolvedObject;
-use serde_json::Value;
 
-use super::demand;
-use super::roster::{Maker, Roster};
-use crate::backend::{Settings, Spec};
-use crate::cache::{Group, Stage};
+use super::members::{GangMembers, WorkloadMember};
+use super::resources;
+use crate::backend::{Group, GroupApi, GroupSpec, Settings};
 use crate::config::Scheduler;
-use crate::size::{Part, Tally};
+use crate::gang::Scope;
+use crate::intent::Intent;
+use crate::keys::{MIN_MEMBERS, SUCCEEDED_MEMBERS};
+use crate::member::Stage;
+use crate::priority::can_preempt;
+use crate::size::{GangCounts, Part};
 
-/// A reason and a message, for a warning event.
-pub type Doubt = (&'static str, String);
+/// The reason and the message of a warning event.
+pub type Warning = (&'static str, String);
 
+#[derive(Clone)]
 pub struct Plan {
-    pub spec: Spec,
-    /// The spec in the scheduler's own terms.
-    pub rendered: Value,
+    pub spec: GroupSpec,
     pub owner: Option<InvolvedObject>,
-    /// A shared gang's number.
-    pub stated: Option<u32>,
-    /// How many of that number have succeeded.
-    pub retired: u32,
-    /// Whether it still waits for members.
-    pub is_incomplete: bool,
-    /// Whether the queue is the scheduler's default, which its own webhook may replace with the namespace's.
-    pub has_default_queue: bool,
-    pub doubts: Vec<Doubt>,
+    /// The total that the members of a shared gang state.
+    pub stated_total: Option<u32>,
+    /// How many of that total have succeeded.
+    pub succeeded: u32,
+    /// Whether any member states a minimum.
+    pub is_stated: bool,
+    /// How many pods of the minimum no present member will create.
+    pub missing: u32,
+    /// Whether the spec will change again as more pods are created.
+    pub is_filling: bool,
+    pub warnings: Vec<Warning>,
 }
 
 impl Plan {
+    /// `stored` are the gang's groups.
     pub fn new(
-        roster: &Roster<'_>,
+        members: &GangMembers<'_>,
         scheduler: &Scheduler,
-        stored: Option<&Group>,
+        api: Option<&dyn GroupApi>,
+        stored: &[Arc<Group>],
         cluster: Cluster<'_>,
     ) -> Result<Self> {
-        let backend = scheduler.backend;
-        let numbers = if roster.is_shared() { stated_numbers(roster) } else { BTreeSet::new() };
+        let numbers =
+            if members.has_scope(Scope::waits_for_number) { stated_numbers(members) } else { BTreeSet::new() };
         let stated = numbers.first().copied();
-        let remembered = stored.and_then(|group| group.succeeded_members).unwrap_or(0);
-        let succeeded = roster.pods.iter().filter(|pod| pod.stage == Stage::Succeeded && backend.counts_succeeded());
-        let tally = Tally {
-            parts: parts(roster),
+        let recorded = stored.iter().filter_map(|group| group.number(SUCCEEDED_MEMBERS)).max().unwrap_or(0);
+        let succeeded = stated.map_or(0, |stated| succeeded(members, stated).max(recorded));
+        let counted =
+            members.pods.iter().filter(|pod| pod.stage == Stage::Succeeded && scheduler.backend.counts_succeeded());
+        let minimum = GangCounts {
+            parts: parts(members),
             stated,
-            retired: stated.map_or(0, |stated| retired(roster, stated).max(remembered)),
-            counted_succeeded: succeeded.count().try_into().unwrap_or(u32::MAX),
-        };
-        let minimum = tally.minimum();
+            finished: succeeded.saturating_add(members.outsiders),
+            counted_succeeded: counted.count().try_into().unwrap_or(u32::MAX),
+        }
+        .minimum();
 
-        let mut doubts = Vec::new();
+        let mut warnings = Vec::new();
         if let (Some(least), Some(most)) = (stated, numbers.last().filter(|_| numbers.len() > 1)) {
-            doubts.push(("PodGroupDisputed", format!("members state both {least} and {most}; {least} is used")));
+            warnings.push(("PodGroupDisputed", format!("members state both {least} and {most}; {least} is used")));
         }
         if minimum.missing > 0 {
             let message = format!("waits for {} more of its {} members", minimum.missing, minimum.unfinished);
-            doubts.push(("PodGroupIncomplete", message));
+            warnings.push(("PodGroupIncomplete", message));
         }
-        let mistakes = roster.makers.iter().filter(|maker| maker.width.now > 0).flat_map(|it| &it.intent.mistakes);
-        doubts.extend(mistakes.map(|mistake| ("PodGroupMisconfigured", format!("ignores {mistake}"))));
+        let mistakes = intents(members).flat_map(|intent| &intent.mistakes);
+        warnings.extend(mistakes.map(|mistake| ("PodGroupMisconfigured", format!("ignores {mistake}"))).next());
 
-        let default_queue = backend.queues().map(|queues| queues.default);
-        let settings = settings(roster, scheduler);
-        let queue = default_queue.map(|default| settings.queue.clone().unwrap_or_else(|| default.to_owned()));
-        let spec = Spec {
+        // The first member that states a setting decides it.
+        let settings = intents(members).map(|intent| intent.settings.clone()).fold(Settings::default(), Settings::or);
+        let mut spec = GroupSpec {
             minimum: minimum.members,
-            resources: demand::least_total(roster, minimum.unfinished, cluster)?,
-            settings: Settings { queue, ..settings },
+            settings: settings.or(scheduler.defaults.clone()),
+            ..GroupSpec::default()
         };
+        if api.is_some_and(GroupApi::has_resources) {
+            spec.resources = resources::least_total(members, minimum.unfinished, cluster)?;
+            spec.can_preempt = can_preempt(spec.settings.priority_class.as_deref(), cluster)?;
+        }
         Ok(Self {
-            rendered: backend.spec(&spec),
-            owner: roster.sole_owner(),
-            stated,
-            retired: tally.retired,
-            is_incomplete: minimum.missing > 0,
-            has_default_queue: default_queue.is_some() && spec.settings.queue.as_deref() == default_queue,
             spec,
-            doubts,
+            owner: members.sole_owner(),
+            stated_total: stated,
+            succeeded,
+            is_stated: intents(members).any(|intent| intent.stated.is_some()),
+            missing: minimum.missing,
+            is_filling: minimum.missing > 0
+                || (members.custom_owner.is_some() && members.active_pods() <= minimum.unfinished),
+            warnings,
         })
     }
 }
 
-/// One part for each workload that the user wrote, so that a Deployment counts once while it has two revisions.
-fn parts(roster: &Roster<'_>) -> Vec<Part> {
-    let mut workloads = BTreeMap::new();
-    for maker in roster.makers.iter().filter(|maker| maker.width.now > 0) {
-        let whole = maker.whole();
-        let empty = Part::new(maker.intent.minimum(), maker.width.full, 0);
-        let part = workloads.entry((whole.kind(), whole.name())).or_insert(empty);
-        part.present = part.present.saturating_add(maker.present()).min(maker.width.full.max(1));
-    }
-    workloads.into_values().chain(roster.active_loose().map(|_| Part::POD)).collect()
+/// What the members ask for, in order of precedence.
+fn intents<'m>(members: &'m GangMembers<'_>) -> impl Iterator<Item = &'m Intent> {
+    let workloads = |is_superseded| {
+        members.active_workloads().filter(move |it| it.owner.is_superseded() == is_superseded).map(|it| &it.intent)
+    };
+    let of_custom_owner = members.custom_owner.iter().flat_map(|custom| &custom.intents);
+    of_custom_owner.chain(workloads(false)).chain(workloads(true)).chain(members.standalone_intents().map(|(_, it)| it))
 }
 
-/// The numbers that present members state. An earlier revision's is used only while nothing else states one.
-fn stated_numbers(roster: &Roster<'_>) -> BTreeSet<u32> {
-    let (earlier, current): (Vec<&Maker>, Vec<&Maker>) =
-        roster.makers.iter().filter(|maker| !maker.width.has_ended).partition(|maker| maker.owner.is_superseded());
-    let stated = current.iter().map(|maker| maker.intent.number()).chain(roster.stated_by_loose().map(|it| it.number));
-    let numbers: BTreeSet<_> = stated.flatten().collect();
+/// One part for each object that the user wrote, so that a Deployment counts once while it has two revisions.
+fn parts(members: &GangMembers<'_>) -> Vec<Part> {
+    if let Some(custom) = &members.custom_owner {
+        // On a pod, the scheduler's size key is podsmith's own output, and may be out of date.
+        let on_pods =
+            members.standalone_intents().filter_map(|(_, it)| it.stated).filter(|(key, _)| *key == MIN_MEMBERS);
+        let stated = custom.intents.iter().filter_map(|intent| intent.stated).chain(on_pods).next();
+        let counts = members.custom_owner_counts(custom);
+        let minimum = stated.map(|(_, minimum)| minimum).unwrap_or_default();
+        return vec![Part::new(minimum, counts.full, counts.current.saturating_sub(members.outsiders))];
+    }
+    let mut parts = BTreeMap::new();
+    for workload in members.active_workloads() {
+        let (whole, full) = (workload.whole(), workload.counts.full);
+        let part = parts.entry((whole.kind(), whole.name())).or_insert(Part::new(workload.intent.minimum(), full, 0));
+        part.present = part.present.saturating_add(workload.present()).min(full.max(1));
+    }
+    parts.into_values().chain(members.active_standalone().map(|_| Part::POD)).collect()
+}
+
+/// The numbers that decide a gang's total. If there are several, the members disagree.
+fn stated_numbers(members: &GangMembers<'_>) -> BTreeSet<u32> {
+    let unfinished = members.workloads.iter().filter(|workload| !workload.counts.has_ended);
+    let (superseded, current): (Vec<&WorkloadMember>, Vec<_>) = unfinished.partition(|it| it.owner.is_superseded());
+    let revision = |workload: &WorkloadMember| workload.intent.number_revision(workload.owner.top().object());
+    let latest = current.iter().map(|workload| revision(workload)).max().unwrap_or(0);
+    let mut numbers: BTreeSet<_> =
+        current.iter().filter(|workload| revision(workload) == latest).filter_map(|it| it.intent.number()).collect();
+    let on_pods = members.standalone_intents().filter_map(|(pod, intent)| Some((&pod.created, intent.number()?)));
+    if members.has_scope(|scope| scope == Scope::Controller) {
+        // After an edit to a controller, its newest pods have the new number.
+        numbers.extend(on_pods.max().map(|(_, number)| number));
+    } else if latest == 0 {
+        numbers.extend(on_pods.map(|(_, number)| number));
+    }
     if numbers.is_empty() {
-        return earlier.iter().filter(|it| it.width.now > 0).filter_map(|it| it.intent.number()).take(1).collect();
+        numbers.extend(superseded.iter().filter(|it| it.counts.current > 0).find_map(|it| it.intent.number()));
     }
     numbers
 }
 
 /// How many members of this run of the gang have succeeded.
-fn retired(roster: &Roster<'_>, stated: u32) -> u32 {
-    let unfinished = roster.makers.iter().filter(|maker| maker.width.now > 0);
-    let created =
-        unfinished.filter_map(|it| it.owner.direct().object().json()["metadata"]["creationTimestamp"].as_str());
-    let start = created.chain(roster.active_loose().map(|pod| &*pod.created)).min();
-
-    let jobs = roster.makers.iter().map(|it| (it.width.retired, it.owner.direct().status()["completionTime"].as_str()));
-    let pods = roster.loose.iter().filter(|pod| pod.stage == Stage::Succeeded).map(|pod| (1, pod.ended.as_deref()));
+fn succeeded(members: &GangMembers<'_>, stated: u32) -> u32 {
+    let workloads = members.active_workloads().map(|it| it.owner.direct().object().json());
+    let created = workloads.filter_map(|json| json["metadata"]["creationTimestamp"].as_str());
+    let start = created.chain(members.active_standalone().map(|pod| &*pod.created)).min();
+    let jobs =
+        members.workloads.iter().map(|it| (it.counts.finished, it.owner.direct().status()["completionTime"].as_str()));
+    let pods =
+        members.standalone.iter().filter(|pod| pod.stage == Stage::Succeeded).map(|pod| (1, pod.ended.as_deref()));
     let (mut before, mut since) = (0_u32, 0_u32);
     for (count, ended) in jobs.chain(pods) {
         // Kubernetes writes times in UTC and at one length, so they compare as text.
@@ -125,14 +164,4 @@ fn retired(roster: &Roster<'_>, stated: u32) -> u32 {
     }
     // Whole gangs that ended before this one began are earlier runs under the same name.
     since.saturating_add(before % stated)
-}
-
-/// The first member that states a setting decides it.
-fn settings(roster: &Roster<'_>, scheduler: &Scheduler) -> Settings {
-    let mut makers: Vec<_> = roster.makers.iter().filter(|maker| maker.width.now > 0).collect();
-    makers.sort_by_key(|maker| maker.owner.is_superseded());
-    let stated = makers.iter().map(|it| &it.intent.settings).chain(roster.stated_by_loose().map(|it| &it.settings));
-    let defaults =
-        Settings { queue: scheduler.default_queue.clone(), timeout: scheduler.timeout, ..Settings::default() };
-    stated.cloned().fold(Settings::default(), Settings::or).or(defaults)
 }

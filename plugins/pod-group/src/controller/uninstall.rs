@@ -7,14 +7,15 @@ use podsmith_api::{Cached, Object, Pod};
 use podsmith_control::{ApiError, Client};
 use serde_json::Value;
 
-use crate::backend::{self, Backend};
-use crate::cache::{Group, MADE_BY_PODSMITH, Stage};
+use crate::backend::{self, Backend, Group, MADE_BY_PODSMITH};
+use crate::member::Stage;
 
 /// Returns a line for each group. Every backend is looked at, since the config may have had other schedulers before.
 pub async fn remove_groups(client: &Client, dry_run: bool) -> Result<Vec<String>, ApiError> {
-    let by_resource: BTreeMap<_, _> = backend::ALL.iter().map(|it| (it.groups().erased().resource, *it)).collect();
+    let apis =
+        backend::ALL.iter().flat_map(|backend| backend.group_apis().iter().map(|api| (api.resource(), *backend)));
     let mut lines = Vec::new();
-    for (resource, backend) in by_resource {
+    for (resource, backend) in apis.collect::<BTreeMap<_, _>>() {
         let read = |json: Value| Some((Object::new(&json).namespace().to_owned(), Group::read(json)?));
         let mut groups = match client.at(resource, "").list(MADE_BY_PODSMITH, read).await {
             Err(error) if error.is_not_found() => continue,
@@ -39,13 +40,16 @@ pub async fn remove_groups(client: &Client, dry_run: bool) -> Result<Vec<String>
             }
         }
     }
+    // A cluster may serve one group in several versions.
+    let mut seen = BTreeSet::new();
+    lines.retain(|line| seen.insert(line.clone()));
     Ok(lines)
 }
 
 async fn groups_in_use(client: &Client, backend: &dyn Backend, namespace: &str) -> Result<BTreeSet<String>, ApiError> {
     let group = |json: Value| {
         let pod = Pod::new(&json);
-        pod.get(&backend.group_key()).filter(|_| !Stage::of(pod).has_ended()).map(str::to_owned)
+        backend.group_of(pod).filter(|_| !Stage::of(pod).has_ended()).map(str::to_owned)
     };
     Ok(client.at(POD, namespace).list("", group).await?.into_iter().collect())
 }

@@ -8,14 +8,18 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::{Part, Tally, Width};
+use super::{GangCounts, Part, PodCounts};
 use crate::intent::MinMembers;
 
 /// `None` when the owner wants no group.
 fn minimum(owner: &Owner, asked: MinMembers, counted_succeeded: u32) -> Option<u32> {
-    let width = Width::of(owner, 0);
-    let tally = Tally { parts: vec![Part::new(asked, width.full, width.now)], counted_succeeded, ..Tally::default() };
-    (width.now > 0).then(|| tally.minimum().members)
+    let counts = PodCounts::of(owner, 0);
+    let gang = GangCounts {
+        parts: vec![Part::new(asked, counts.full, counts.current)],
+        counted_succeeded,
+        ..GangCounts::default()
+    };
+    (counts.current > 0).then(|| gang.minimum().members)
 }
 
 fn expected(asked: MinMembers, full: u32, at_once: u32) -> Option<u32> {

@@ -21,14 +21,14 @@ impl Part {
     }
 }
 
-/// What a minimum follows from.
+/// The counts from which a gang's minimum is computed.
 #[derive(Debug, Clone, Default)]
-pub struct Tally {
+pub struct GangCounts {
     pub parts: Vec<Part>,
-    /// The number that a shared gang states for all its parts, those still to come included.
+    /// The total that the members state, including members that do not exist yet.
     pub stated: Option<u32>,
-    /// How many of that number have done their work.
-    pub retired: u32,
+    /// How many of that total have succeeded, or run outside the group.
+    pub finished: u32,
     /// Succeeded pods that the scheduler counts toward the minimum.
     pub counted_succeeded: u32,
 }
@@ -44,12 +44,12 @@ pub struct Minimum {
     pub missing: u32,
 }
 
-impl Tally {
+impl GangCounts {
     pub fn minimum(&self) -> Minimum {
         let sum = |of: fn(&Part) -> u32| self.parts.iter().map(of).fold(0, u32::saturating_add);
         let present = sum(|part| part.present);
         let (asked, unfinished) = match self.stated {
-            Some(stated) => (stated, stated.saturating_sub(self.retired).max(present.min(stated))),
+            Some(stated) => (stated, stated.saturating_sub(self.finished).max(present.min(stated))),
             None => (sum(|part| part.asked), sum(|part| part.asked.min(part.present))),
         };
         Minimum {

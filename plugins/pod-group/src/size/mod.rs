@@ -1,11 +1,13 @@
-//! The arithmetic of a group: how many pods can be there, how many have to fit, and what they request.
+//! The arithmetic of a group: how many pods will exist, how many have to fit, and what they request.
 
+mod custom_owner;
 mod demand;
 #[cfg(test)]
 mod invariant;
 mod minimum;
-mod width;
+mod workload;
 
+pub use custom_owner::RoleProgress;
 pub use demand::Demand;
-pub use minimum::{Part, Tally};
-pub use width::{Width, is_one_at_a_time, rollout_width};
+pub use minimum::{GangCounts, Part};
+pub use workload::{PodCounts, first_wave_of_rollout, is_one_at_a_time, reported_pods};

@@ -5,25 +5,25 @@ use serde_json::Value;
 
 const DESIRED_REPLICAS: &str = "deployment.kubernetes.io/desired-replicas";
 
-/// The pods of one ReplicaSet, StatefulSet or Job.
+/// The pods of one ReplicaSet, StatefulSet, Job or custom owner.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Width {
+pub struct PodCounts {
     /// What "all" means: the replicas that the user wrote, or a Job's first wave.
     pub full: u32,
     /// How many unfinished pods it will have, even if no more are scheduled.
-    pub now: u32,
+    pub current: u32,
     /// How many of `full` have done their work and will not be replaced.
-    pub retired: u32,
+    pub finished: u32,
     /// Whether it will never make a pod again.
     pub has_ended: bool,
 }
 
-impl Width {
+impl PodCounts {
     /// `seen_succeeded` is how many of its pods are known to have succeeded. A Job's status says so only later.
     pub fn of(owner: &Owner, seen_succeeded: u32) -> Self {
         let direct = owner.direct();
-        let steady = |full, now| Self { full, now, ..Self::default() };
-        let width = match (direct.kind(), owner.parent()) {
+        let steady = |full, current| Self { full, current, ..Self::default() };
+        let counts = match (direct.kind(), owner.parent()) {
             (WorkloadKind::Job, _) => of_job(direct, seen_succeeded),
             (WorkloadKind::ReplicaSet, Some(deployment)) => {
                 steady(deployment.replicas(), direct.replicas().max(promised(direct, deployment)))
@@ -31,8 +31,13 @@ impl Width {
             _ if is_one_at_a_time(direct) => steady(direct.replicas(), direct.replicas().min(1)),
             _ => steady(direct.replicas(), direct.replicas()),
         };
-        if direct.object().is_deleting() { Self { now: 0, has_ended: true, ..width } } else { width }
+        if direct.object().is_deleting() { Self { current: 0, has_ended: true, ..counts } } else { counts }
     }
+}
+
+/// How many active pods a workload's status reports.
+pub fn reported_pods(workload: &Workload) -> u32 {
+    count(&workload.status()[if workload.kind() == WorkloadKind::Job { "active" } else { "replicas" }])
 }
 
 /// Whether it is a StatefulSet that makes each pod only when the one before is ready.
@@ -41,7 +46,7 @@ pub fn is_one_at_a_time(workload: &Workload) -> bool {
 }
 
 /// How many pods of a new revision a Deployment makes before any of them is ready.
-pub fn rollout_width(deployment: &Workload) -> u32 {
+pub fn first_wave_of_rollout(deployment: &Workload) -> u32 {
     let (replicas, strategy) = (deployment.replicas(), &deployment.spec()["strategy"]);
     if strategy["type"] == "Recreate" {
         return replicas;
@@ -54,8 +59,8 @@ pub fn rollout_width(deployment: &Workload) -> u32 {
         number => u64::from(count(number)) * 100,
     };
     // Kubernetes rounds the surge up and the unavailable down, and makes one unavailable if both come to 0.
-    let width = (hundredths("maxSurge").div_ceil(100) + hundredths("maxUnavailable") / 100).max(1);
-    u32::try_from(width).unwrap_or(u32::MAX).min(replicas)
+    let pods = (hundredths("maxSurge").div_ceil(100) + hundredths("maxUnavailable") / 100).max(1);
+    u32::try_from(pods).unwrap_or(u32::MAX).min(replicas)
 }
 
 /// The size to which a Deployment is about to scale this ReplicaSet. A new one starts at the surge alone, and a group
@@ -69,10 +74,10 @@ fn promised(replica_set: &Workload, deployment: &Workload) -> u32 {
     let was_complete = annotated(replica_set, DESIRED_REPLICAS) == Some(replica_set.replicas().into())
         && replica_set.revision() == deployment.revision()
         && count(&status["replicas"]) == count(&status["updatedReplicas"]);
-    if was_complete { deployment.replicas() } else { rollout_width(deployment) }
+    if was_complete { deployment.replicas() } else { first_wave_of_rollout(deployment) }
 }
 
-fn of_job(job: &Workload, seen_succeeded: u32) -> Width {
+fn of_job(job: &Workload, seen_succeeded: u32) -> PodCounts {
     let (spec, status, parallelism) = (job.spec(), job.status(), job.replicas());
     let uncounted = status["uncountedTerminatedPods"]["succeeded"].as_array().map_or(0, Vec::len);
     let succeeded = count(&status["succeeded"]).saturating_add(uncounted.try_into().unwrap_or(0)).max(seen_succeeded);
@@ -93,7 +98,7 @@ fn of_job(job: &Workload, seen_succeeded: u32) -> Width {
     let has_ended = is_complete || holds(["Failed", "FailureTarget"]);
     let runs_elsewhere = spec["managedBy"].as_str().is_some_and(|manager| manager != "kubernetes.io/job-controller");
     let is_idle = has_ended || runs_elsewhere || spec["suspend"] == true;
-    Width { full, now: if is_idle { 0 } else { left }, retired: full - left, has_ended }
+    PodCounts { full, current: if is_idle { 0 } else { left }, finished: full - left, has_ended }
 }
 
 /// How many indexes a list such as `1,3-5` names.

@@ -1,0 +1,74 @@
+//! KAI Scheduler, 0.15 and later.
+
+use podsmith_api::{Key, Patch, Reach, Resource, Source, names};
+use serde_json::{Value, json};
+
+use super::{Backend, DefaultScheduler, Group, GroupApi, GroupSpec, MADE_BY_PODSMITH, Queue, Queues, Resizing};
+
+const API_GROUP: &str = "scheduling.run.ai";
+const GROUP_NAME: Key = Key::annotation("pod-group-name", Reach::Owner);
+
+static GROUPS: Source<Group> =
+    Source::labelled(Resource::namespaced(API_GROUP, "v2alpha2", "PodGroup", "podgroups"), MADE_BY_PODSMITH);
+static QUEUES: Source<Queue> = Source::all(Resource::cluster_wide(API_GROUP, "v2", "Queue", "queues"));
+
+pub struct Kai;
+
+impl Backend for Kai {
+    fn name(&self) -> &'static str {
+        "kai"
+    }
+
+    fn default_scheduler(&self) -> DefaultScheduler {
+        DefaultScheduler { name: "kai-scheduler", opt_in: true }
+    }
+
+    fn group_key(&self) -> Option<Key> {
+        Some(GROUP_NAME)
+    }
+
+    fn join(&self, group: &str, patch: &mut Patch) {
+        patch.set_key(&GROUP_NAME, group);
+        // Otherwise KAI's pod-grouper overwrites the name with a group of its own.
+        patch.set_annotation("kai.scheduler/skip-podgrouper", "true");
+    }
+
+    fn group_apis(&self) -> &'static [&'static dyn GroupApi] {
+        &[&Self]
+    }
+
+    fn queues(&self) -> Option<Queues> {
+        Some(Queues {
+            key: Key::label("kai.scheduler/queue", Reach::Owner),
+            is_name: names::is_dns_subdomain,
+            source: Some(&QUEUES),
+            default: Some("default-queue"),
+        })
+    }
+}
+
+impl GroupApi for Kai {
+    fn source(&self) -> &'static Source<Group> {
+        &GROUPS
+    }
+
+    fn render(&self, spec: &GroupSpec) -> Value {
+        json!({
+            "minMember": spec.minimum,
+            "queue": spec.settings.queue,
+            "priorityClassName": spec.settings.priority_class,
+            // KAI evicts a group that stays below its minimum for this long, as after a scale-down while podsmith is
+            // down. A negative period turns that off.
+            "stalenessGracePeriod": "-1s",
+        })
+    }
+
+    fn minimum(&self, group: &Group) -> u32 {
+        group.count_at("/minMember")
+    }
+
+    /// Versions without `stalenessGracePeriod` would evict the running pods if the new ones did not fit.
+    fn resizing(&self) -> Resizing {
+        Resizing::ShrinkOnly
+    }
+}
