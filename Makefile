@@ -3,6 +3,8 @@
 
 # Tests that replay other projects' files are marked as ignored, and run only when those files are there.
 SHARED := $(or $(PODSMITH_SHARED),../shared)
+# So are the tests that run beside other projects' programs, until a variable gives the program's path.
+NO_PEER := $(if $(PODSMITH_COSCHEDULER),,beside_coscheduling) $(if $(PODSMITH_KUEUE),,beside_kueue)
 # A few tests need an API that an older Kubernetes lacks.
 TOO_NEW := $(if $(filter 1.31% 1.32% 1.33%,$(K8S_VERSION)),--skip since_1_34)
 
@@ -25,7 +27,10 @@ run-claims: ## The same for service claims, with a small broker; needs Python
 
 test: lint ## Lint, then run every test, end-to-end ones included
 	@scripts/k8s-bin >/dev/null
-	cargo test --workspace --no-fail-fast -- $(shell test -d '$(SHARED)' && echo --include-ignored) $(TOO_NEW)
+	@scripts/k8s-bin --node >/dev/null
+	cargo test --workspace --no-fail-fast -- $(TOO_NEW) \
+	  $(if $(wildcard $(SHARED)/.),--include-ignored $(addprefix --skip ,$(NO_PEER)))
+	@$(foreach tests,$(NO_PEER),echo 'skipped: the tests in $(tests), whose program is not set; see docs/pod-groups.md';)
 
 test-node: ## Run the tests that need a real kubelet, in a virtual machine; needs root, Debian and QEMU
 	tests/node/run

@@ -105,15 +105,18 @@ fn a_pod_level_request_grows_with_what_plugins_add_since_1_34() {
 }
 
 #[test]
-fn a_pod_level_limit_with_no_room_for_a_sidecar_is_named_at_apply_since_1_34() {
+fn a_pod_level_limit_with_no_room_for_an_override_is_named_at_apply_since_1_34() {
     let mut tight = workload("Deployment", "tight", "{}", WITH_VOLUME);
     tight["spec"]["template"]["spec"]["resources"] = json!({"limits": {"memory": "32Mi"}});
     let namespace = namespace();
+    assert_eq!(namespace.try_dry_run(&tight).unwrap().warnings, [""; 0], "a sidecar is sized to fit");
+    let list = "[{name: large, replicas: 1, resources: {requests: {memory: 80Mi}}}]";
+    let mut tight = workload("Deployment", "tight", "{}", "");
+    tight["spec"]["template"]["spec"]["resources"] = json!({"limits": {"memory": "32Mi"}});
+    tight["metadata"]["annotations"] = json!({"podsmith.dev/instances": list});
     let warnings = namespace.try_dry_run(&tight).unwrap().warnings;
     let says = |warning: &String| warning.contains("limits.memory is 32Mi") && warning.contains("request 80Mi");
     assert!(warnings.iter().any(says), "{warnings:?}");
-    let pod = merged(tight["spec"]["template"].take(), "{apiVersion: v1, kind: Pod, metadata: {name: p}}");
-    assert!(namespace.try_dry_run(&pod).unwrap_err().message.contains("spec.resources"));
 }
 
 #[test]

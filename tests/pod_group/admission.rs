@@ -11,7 +11,7 @@ fn a_mistake_is_refused_with_its_field_and_its_fix() {
     let bed = Bed::new("refusals");
     let web = || deployment("web", 3);
     let minimum = |value| web().annotation(MIN_MEMBERS, value);
-    let rows: [(&str, Manifest, &[&str]); 14] = [
+    let rows: [(&str, Manifest, &[&str]); 19] = [
         ("a word", minimum("most"), &["metadata.annotations", MIN_MEMBERS, "\"most\" is not a minimum", "percentage"]),
         ("zero", minimum("0"), &["a number from 1"]),
         ("a negative number", minimum("-1"), &["is not a minimum"]),
@@ -20,11 +20,20 @@ fn a_mistake_is_refused_with_its_field_and_its_fix() {
         ("in the template", web().pod_annotation(MIN_MEMBERS, ""), &["spec.template.metadata.annotations"]),
         ("on a bare pod", pod("one").annotation(MIN_MEMBERS, "1.5"), &[MIN_MEMBERS, "is not a minimum"]),
         ("Fluence's size", web().scheduler(FLUENCE).label(SIZE_LABEL, "many"), &[SIZE_LABEL, "is not a minimum"]),
-        ("a queue", web().on_volcano().annotation("podsmith.dev/queue", "My Queue"), &["is not a queue's name"]),
+        ("a queue", web().all_on(VOLCANO).annotation("podsmith.dev/queue", "My Queue"), &["is not a queue's name"]),
         ("a timeout", web().annotation("podsmith.dev/schedule-timeout-seconds", "1m"), &["a number of seconds"]),
         ("an empty gang name", web().label(POD_GROUP, ""), &[POD_GROUP, "is empty"]),
         ("a group's name", web().scheduler(FLUENCE).pod_label(GROUP_LABEL, "A_b"), &["the name of a PodGroup"]),
-        ("no gang scheduler", minimum("2").scheduler("default-scheduler"), &["spec.schedulerName", COSCHEDULING]),
+        ("no gang scheduler", minimum("2").scheduler("other"), &["spec.schedulerName", COSCHEDULING]),
+        (
+            "no native gangs",
+            minimum("2").scheduler("default-scheduler"),
+            &["podgroups.scheduling.k8s.io", COSCHEDULING],
+        ),
+        ("a number for one pod", pod("one").annotation(MIN_MEMBERS, "3"), &["a gang of one", POD_GROUP]),
+        ("all of a DaemonSet", daemon_set("agent").annotation(MIN_MEMBERS, "all"), &["write the number of pods"]),
+        ("two groups on KAI", web().all_on(KAI).pod_annotation("pod-group-name", "mine"), &["\"mine\" already"]),
+        ("two ids on YuniKorn", web().all_on(YUNIKORN).pod_label("applicationId", "mine"), &["\"mine\" already"]),
         (
             "a gang of pods that come one at a time",
             ordered_set("db", 3).annotation(MIN_MEMBERS, "2"),
@@ -38,13 +47,13 @@ fn a_mistake_is_refused_with_its_field_and_its_fix() {
 }
 
 #[test]
-fn a_doubt_is_one_warning() {
+fn what_may_not_work_as_expected_is_one_warning() {
     let bed = Bed::new("warnings");
     let web = || deployment("web", 4).recreate();
     bed.add(job("idle", 1, 1).spec(json!({"suspend": true})).in_gang("pair", 2));
     eventually("podsmith knows the Job", || bed.try_dry_run(&web().in_gang("pair", 3).0).is_err());
     let writes = bed.requests(&["create", "patch"]);
-    let queue = |queue| web().on_volcano().annotation("podsmith.dev/queue", queue);
+    let queue = |queue| web().all_on(VOLCANO).annotation("podsmith.dev/queue", queue);
     let rows = [
         ("Recreate", web(), None),
         ("a full surge", deployment("web", 4).rolling("100%", 0), None),
@@ -58,7 +67,9 @@ fn a_doubt_is_one_warning() {
         ("OrderedReady, as a launcher", ordered_set("db", 1).in_gang("mpi", 5), None),
         ("OrderedReady, beside others", ordered_set("db", 3).label(POD_GROUP, "pair"), Some("only one counts")),
         ("a gang with no number", web().label(POD_GROUP, "mpi"), Some("states no number")),
-        ("a number for one pod", pod("one").annotation(MIN_MEMBERS, "3"), Some("a group of one")),
+        ("a number out of reach", web().in_gang("mpi", 9), Some("needs 9 pods and its members have 4")),
+        ("a number within reach", deployment("web", 1).recreate().in_gang("pair", 2), None),
+        ("a missing queue on KAI", web().all_on(KAI).label("kai.scheduler/queue", "a"), Some("\"a\" does not exist")),
         ("Fluence's old label", web().scheduler(FLUENCE).pod_label("fluence.pod-group", "a"), Some("is obsolete")),
         ("a group that is not there", web().pod_label(GROUP_LABEL, "mine"), Some("until the PodGroup mine exists")),
         ("an open queue", queue("research"), None),
@@ -111,11 +122,13 @@ fn a_mutated_pod_that_is_sent_again_stays_as_it_is() {
     let nameless = || pod("x").with(json!({"metadata": {"name": null, "generateName": "x-"}}));
     let pods = [
         pod("x").scheduler(FLUENCE),
-        pod("x").on_volcano(),
+        pod("x").all_on(VOLCANO),
         pod("x").scheduler(FLUENCE).in_gang("mpi", 3),
         pod("x").scheduler(FLUENCE).label(POD_GROUP, "mpi"),
         pod("x").scheduler(FLUENCE).label(GROUP_LABEL, "mine").label(SIZE_LABEL, "3"),
         nameless().scheduler(FLUENCE),
+        nameless().all_on(KAI),
+        nameless().all_on(YUNIKORN),
     ];
     for pod in pods {
         let once = bed.dry_run(&pod.0);
@@ -123,6 +136,7 @@ fn a_mutated_pod_that_is_sent_again_stays_as_it_is() {
         for map in ["labels", "annotations"] {
             assert_eq!(once["metadata"][map], twice["metadata"][map]);
         }
+        assert_eq!(once["spec"], twice["spec"]);
     }
 }
 

@@ -3,7 +3,7 @@
 use podsmith_testbed::{consistently, eventually, name};
 use serde_json::{Value, json};
 
-use crate::bed::{A_WHILE, Bed, VOLCANO_GROUP, group_of};
+use crate::bed::{A_WHILE, Bed, VOLCANO_GROUP, group_of, status};
 use crate::manifest::*;
 
 const VOLCANO_QUEUE: &str = "scheduling.volcano.sh/queue-name";
@@ -11,7 +11,7 @@ const VOLCANO_QUEUE: &str = "scheduling.volcano.sh/queue-name";
 #[test]
 fn volcano_gets_its_annotation_queue_and_priority_and_keeps_its_status() {
     let bed = Bed::new("volcano");
-    let web = deployment("web", 2).on_volcano().pod_annotation(VOLCANO_QUEUE, "research");
+    let web = deployment("web", 2).all_on(VOLCANO).pod_annotation(VOLCANO_QUEUE, "research");
     bed.add(web.pod_spec(json!({"priorityClassName": "urgent"})));
     let spec =
         json!({"minMember": 2, "minResources": {"cpu": "2"}, "queue": "research", "priorityClassName": "urgent"});
@@ -37,21 +37,31 @@ fn volcano_gets_its_annotation_queue_and_priority_and_keeps_its_status() {
 fn volcanos_own_annotations_reach_the_group() {
     let bed = Bed::new("passed");
     let (preemptable, tier) = ("volcano.sh/preemptable", "volcano.sh/network-topology-highest-tier");
-    bed.add(deployment("web", 1).on_volcano().annotation(preemptable, "true").annotation(tier, "2"));
+    let (other, volcanos) = ("volcano.sh/sla-waiting-time", "volcano.sh/job-allocated-hypernode");
+    bed.add(
+        deployment("web", 1)
+            .all_on(VOLCANO)
+            .annotation(preemptable, "true")
+            .annotation(tier, "2")
+            .annotation(other, "a"),
+    );
     let plain = Manifest(json!({"minMember": 1, "minResources": {"cpu": "1"}, "queue": "default"}));
     let group =
         bed.wait_for_spec(plain.clone().with(json!({"networkTopology": {"mode": "hard", "highestTierAllowed": 2}})).0);
-    assert_eq!(group["metadata"]["annotations"][preemptable], "true");
+    assert_eq!([preemptable, other].map(|key| &group["metadata"]["annotations"][key]), ["true", "a"]);
+    bed.annotate(VOLCANO_GROUP, name(&group), volcanos, "rack-1");
+    bed.annotate("Deployment", "web", other, Value::Null);
 
     bed.annotate("Deployment", "web", preemptable, Value::Null);
     bed.annotate("Deployment", "web", tier, Value::Null);
-    assert_eq!(bed.wait_for_spec(plain.0)["metadata"]["annotations"][preemptable], Value::Null);
+    let kept = json!({volcanos: "rack-1", "podsmith.dev/requested-queue": "default"});
+    assert_eq!(bed.wait_for_spec(plain.0)["metadata"]["annotations"], kept);
 }
 
 #[test]
 fn a_field_that_the_crd_defaults_is_not_fought_over() {
     let bed = Bed::new("defaulted");
-    bed.add(deployment("web", 1).on_volcano().annotation("volcano.sh/network-topology-mode", "soft"));
+    bed.add(deployment("web", 1).all_on(VOLCANO).annotation("volcano.sh/network-topology-mode", "soft"));
     let group = bed.wait_for_minimums(&[1]).remove(0);
     assert_eq!(group["spec"]["networkTopology"], json!({"mode": "soft", "highestTierAllowed": 1}));
     consistently(A_WHILE, "podsmith has tried at most once", || {
@@ -109,4 +119,35 @@ fn a_size_label_that_the_selector_reads_is_not_rewritten() {
     bed.add(web.spec(json!({"selector": {"matchLabels": {SIZE_LABEL: "5"}}})));
     bed.wait_for_pods(&format!("{SIZE_LABEL}=5"), 2);
     bed.wait_for_minimums(&[2]);
+}
+
+#[test]
+fn status_names_the_second_group_that_some_versions_of_volcano_make() {
+    let bed = Bed::new("duplicate");
+    bed.add(replica_set("web", 2).all_on(VOLCANO));
+    let owner = &bed.wait_for_minimums(&[2])[0]["metadata"]["ownerReferences"][0];
+    let second = format!("podgroup-{}", owner["uid"].as_str().unwrap());
+    assert!(!status(&bed).contains(&second));
+    bed.add(custom("scheduling.volcano.sh/v1beta1", "PodGroup", &second, json!({"minMember": 1})));
+    assert!(status(&bed).contains(&format!("{second}, which holds quota; upgrade Volcano")));
+}
+
+#[test]
+fn resources_include_a_limit_ranges_defaults() {
+    let bed = Bed::new("limit-range");
+    let limits = json!([{"type": "Container", "defaultRequest": {"cpu": "2"}, "default": {"memory": "1Gi"}}]);
+    bed.add(custom("v1", "LimitRange", "defaults", json!({"limits": limits})));
+    bed.add(deployment("web", 3).pod_spec(json!({"containers": [{"name": "app", "image": "app:1"}]})));
+    bed.wait_for_spec(json!({"minMember": 3, "minResources": {"cpu": "6", "memory": "3Gi"}}));
+}
+
+#[test]
+fn coscheduling_gets_no_resources_for_a_gang_that_may_preempt() {
+    let rows =
+        [("urgent", json!({"minMember": 2})), ("patient", json!({"minMember": 2, "minResources": {"cpu": "2"}}))];
+    for (class, spec) in rows {
+        let bed = Bed::new("priority");
+        bed.add(deployment("web", 2).pod_spec(json!({"priorityClassName": class})));
+        bed.wait_for_spec(spec);
+    }
 }

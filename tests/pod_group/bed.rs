@@ -1,11 +1,14 @@
 //! One cluster for most tests, and ways to look at a namespace's groups.
 
 use std::ops::Deref;
+use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use podsmith_api::json::items;
 use podsmith_testbed::{
-    ControlPlane, Kubelet, Namespace, Options, PodState, Podsmith, checkout_dir, consistently, eventually, name,
+    Api, ControlPlane, ControlPlaneBuilder, Kubelet, Namespace, Options, Output, PodState, Podsmith, checkout_dir,
+    consistently, eventually, name,
 };
 use serde_json::{Value, json};
 
@@ -15,12 +18,15 @@ pub const PODSMITH: &str = env!("CARGO_BIN_EXE_podsmith");
 pub const GROUP: &str = "PodGroup.scheduling.x-k8s.io";
 pub const VOLCANO_GROUP: &str = "PodGroup.scheduling.volcano.sh";
 
+pub const KAI_GROUP: &str = "PodGroup.scheduling.run.ai";
 /// How long something has to stay as it is.
 pub const A_WHILE: Duration = Duration::from_secs(2);
 
 const CONFIG: &str = "
 apiVersion: podsmith.dev/v1
 kind: Config
+owners:
+  - {apiVersion: example.com/v1, kind: Simulation, resource: simulations}
 plugins:
   runtime-class:
     executors:
@@ -40,20 +46,70 @@ const OBJECTS: &str = "
 ---
 {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: urgent}, value: 100}
 ---
+{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: patient}, value: 100, preemptionPolicy: Never}
+---
 {apiVersion: scheduling.volcano.sh/v1beta1, kind: Queue, metadata: {name: default}}
 ---
 {apiVersion: scheduling.volcano.sh/v1beta1, kind: Queue, metadata: {name: research}, status: {state: Open}}
 ---
 {apiVersion: scheduling.volcano.sh/v1beta1, kind: Queue, metadata: {name: retired}, status: {state: Closed}}
+---
+{apiVersion: scheduling.run.ai/v2, kind: Queue, metadata: {name: default-queue}}
+---
+{apiVersion: scheduling.run.ai/v2, kind: Queue, metadata: {name: research}}
 ";
 
 static CLUSTER: LazyLock<(ControlPlane, Podsmith)> = LazyLock::new(|| {
-    let crds = ControlPlane::builder().crd(group_crd()).crd(include_str!("volcano-crds.yaml"));
+    let owners = [
+        ("jobset.x-k8s.io/v1alpha2", "JobSet"),
+        ("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet"),
+        ("kubeflow.org/v1", "PyTorchJob"),
+        ("example.com/v1", "Simulation"),
+    ];
+    let crds = owners
+        .into_iter()
+        .fold(with_schedulers(), |crds, (api_version, kind)| crds.crd(any_spec_crd(api_version, kind)));
     let cluster = crds.controller("horizontal-pod-autoscaler-controller").audit().start();
     cluster.apply(&format!("---{OBJECTS}"));
+    cluster.apply(include_str!("owner-rights.yaml"));
     let podsmith = Podsmith::start(PODSMITH, &cluster, Options::new().config(CONFIG));
     (cluster, podsmith)
 });
+
+/// A control plane with the CRDs of every scheduler.
+pub fn with_schedulers() -> ControlPlaneBuilder {
+    ControlPlane::builder().crd(group_crd()).crd(include_str!("volcano-crds.yaml")).crd(include_str!("kai-crds.yaml"))
+}
+
+/// A CRD without a schema.
+pub fn any_spec_crd(api_version: &str, kind: &str) -> String {
+    let ((group, version), plural) = (api_version.split_once('/').unwrap(), format!("{}s", kind.to_lowercase()));
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let crd = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {
+            "group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+        },
+    });
+    crd.to_string()
+}
+
+pub fn is_gated(pod: &Value) -> bool {
+    items(&pod["spec"]["schedulingGates"]).iter().any(|gate| gate["name"] == "podsmith.dev/pod-group")
+}
+
+pub fn minimum_of(group: &Value) -> u64 {
+    let spec = &group["spec"];
+    spec["minMember"].as_u64().or(spec["schedulingPolicy"]["gang"]["minCount"].as_u64()).unwrap_or(0)
+}
+
+/// The output of `podsmith status`.
+pub fn status(cluster: &Api) -> String {
+    Output::of(Command::new(PODSMITH).args(["status", "--kubeconfig"]).arg(cluster.kubeconfig()), "").stdout
+}
 
 pub fn example(path: &str) -> String {
     std::fs::read_to_string(checkout_dir().join("manifests/examples").join(path)).expect("an example")
@@ -66,7 +122,13 @@ pub fn group_crd() -> String {
 /// The group that a pod names, in any scheduler's way.
 pub fn group_of(pod: &Value) -> Option<&str> {
     let metadata = &pod["metadata"];
-    metadata["labels"][GROUP_LABEL].as_str().or(metadata["annotations"][GROUP_ANNOTATION].as_str())
+    let labels = [GROUP_LABEL, "yunikorn.apache.org/app-id"].map(|key| &metadata["labels"][key]);
+    let annotations = [GROUP_ANNOTATION, "pod-group-name"].map(|key| &metadata["annotations"][key]);
+    labels
+        .into_iter()
+        .chain(annotations)
+        .chain([&pod["spec"]["schedulingGroup"]["podGroupName"]])
+        .find_map(Value::as_str)
 }
 
 fn is_unfinished(pod: &Value) -> bool {
@@ -90,7 +152,7 @@ impl Deref for Bed {
 
 impl Bed {
     pub fn new(prefix: &str) -> Self {
-        Self::on(&CLUSTER.0, prefix, &[GROUP, VOLCANO_GROUP])
+        Self::on(&CLUSTER.0, prefix, &[GROUP, VOLCANO_GROUP, KAI_GROUP])
     }
 
     /// On a cluster that serves these kinds of group.
@@ -165,6 +227,20 @@ impl Bed {
         })
     }
 
+    /// Waits until there are so many pods with and without podsmith's gate, and returns those without.
+    #[track_caller]
+    pub fn wait_for_gates(&self, gated: usize, released: usize) -> Vec<Value> {
+        eventually(&format!("{gated} pods are gated and {released} are released"), || {
+            let (with, without): (Vec<_>, Vec<_>) = self.pods("").into_iter().filter(is_unfinished).partition(is_gated);
+            let found = (with.len(), without.len());
+            if found == (gated, released) {
+                Ok(without)
+            } else {
+                Err(format!("{found:?}; {:?}", self.warning_events()))
+            }
+        })
+    }
+
     #[track_caller]
     pub fn wait_for_rollout(&self, workload: &str) {
         self.kubectl(&["rollout", "status", workload, "--timeout=120s"], "").success();
@@ -184,17 +260,18 @@ impl Bed {
         })
     }
 
-    /// How many requests podsmith has made in this namespace with one of these verbs, events aside.
+    /// How many requests podsmith has made in this namespace with one of these verbs, apart from events and patches of
+    /// pods.
     pub fn requests(&self, verbs: &[&str]) -> usize {
         let requests = CLUSTER.0.podsmith_requests().into_iter().filter(|request| request.namespace == self.name());
+        let requests = requests.filter(|request| (&*request.verb, &*request.resource) != ("patch", "pods"));
         requests.filter(|request| request.resource != "events" && verbs.contains(&request.verb.as_str())).count()
     }
 
     fn having(&self, minimums: &[u64]) -> Result<Vec<Value>, String> {
         let mut groups = self.groups();
-        let minimum = |group: &Value| group["spec"]["minMember"].as_u64().unwrap_or(0);
-        groups.sort_by_key(minimum);
-        let found: Vec<_> = groups.iter().map(minimum).collect();
+        groups.sort_by_key(minimum_of);
+        let found: Vec<_> = groups.iter().map(minimum_of).collect();
         if found == minimums { Ok(groups) } else { Err(format!("{found:?}; {:?}", self.warning_events())) }
     }
 }

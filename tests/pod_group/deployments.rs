@@ -207,10 +207,10 @@ fn live_pods_keep_their_group_through_quick_scaling_and_recreation() {
 }
 
 #[test]
-fn a_gang_costs_no_call_per_pod_and_none_at_rest() {
+fn a_gang_costs_no_read_per_pod_and_no_call_at_rest() {
     let bed = Bed::new("calls");
     bed.add(deployment("web", 60).scheduler(FLUENCE));
-    let pods = bed.wait_for_pods("app=web", 60);
+    let pods = bed.wait_for_gates(0, 60);
     assert!(pods.iter().all(|pod| pod["metadata"]["labels"][SIZE_LABEL] == "60"));
     let group = bed.wait_for_minimums(&[60]).remove(0);
     let reads = bed.requests(&["get", "list"]);
@@ -227,7 +227,7 @@ fn the_scheduler_is_woken_for_a_pod_that_it_set_aside_before_its_siblings_existe
     let bed = running("wake", deployment("web", 2));
     bed.scale("Deployment", "web", 4);
     bed.wait_for_minimums(&[4]);
-    let pods = bed.wait_for_pods("app=web", 4);
+    let pods = bed.wait_for_gates(0, 4);
     let early = pods.iter().find(|pod| pod["status"]["phase"] == "Pending").unwrap();
     let report = |message: &str| {
         let condition =

@@ -49,7 +49,7 @@ fn the_real_crds_accept_the_groups_and_fluences_examples_get_theirs() {
     let bed = || Bed::on(&cluster, "real", &[GROUP, VOLCANO_GROUP]);
 
     let volcano = bed();
-    let web = deployment("web", 2).on_volcano().annotation("volcano.sh/network-topology-highest-tier", "2");
+    let web = deployment("web", 2).all_on(VOLCANO).annotation("volcano.sh/network-topology-highest-tier", "2");
     volcano.add(web.pod_spec(json!({"priorityClassName": "system-cluster-critical"})));
     volcano.wait_for_spec(json!({
         "minMember": 2, "minResources": {"cpu": "2"}, "queue": "default",

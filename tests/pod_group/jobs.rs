@@ -101,7 +101,7 @@ fn each_run_of_a_cron_job_is_a_gang() {
 #[test]
 fn volcano_counts_succeeded_pods_for_as_long_as_they_exist() {
     let bed = Bed::new("volcano-job");
-    bed.add(job("work", 4, 5).on_volcano());
+    bed.add(job("work", 4, 5).all_on(VOLCANO));
     let first = bed.wait_for_unfinished("work", 4);
     end(&bed, &first, PodState::Succeeded);
     bed.wait_for_spec(json!({"minMember": 4, "minResources": {"cpu": "1"}, "queue": "default"}));

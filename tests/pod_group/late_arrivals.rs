@@ -26,7 +26,7 @@ fn podsmith_and_the_crd_may_be_installed_in_any_order() {
         message.contains("spec.template.spec.schedulerName") && message.contains("podgroups.scheduling.x-k8s.io"),
         "{message}"
     );
-    assert!(fresh.refusal(job("work", 2, 2).on_volcano()).contains("podgroups.scheduling.volcano.sh"));
+    assert!(fresh.refusal(job("work", 2, 2).all_on(VOLCANO)).contains("podgroups.scheduling.volcano.sh"));
     assert!(fresh.refusal(pod("bare")).contains("is not installed"));
 
     cluster.install_crd(&group_crd());

@@ -3,11 +3,17 @@
 mod admission;
 mod backends;
 mod bed;
+mod beside_coscheduling;
+mod beside_kueue;
+mod custom_owners;
 mod deployments;
 mod examples;
+mod gates;
 mod jobs;
 mod late_arrivals;
 mod manifest;
+mod native;
 mod other_writers;
 mod shared_gangs;
 mod stateful_sets;
+mod waves;

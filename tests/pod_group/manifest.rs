@@ -6,6 +6,8 @@ pub const COSCHEDULING: &str = "scheduler-plugins-scheduler";
 pub const FLUENCE: &str = "fluence";
 pub const VOLCANO: &str = "volcano";
 
+pub const KAI: &str = "kai-scheduler";
+pub const YUNIKORN: &str = "yunikorn";
 pub const GROUP_LABEL: &str = "scheduling.x-k8s.io/pod-group";
 pub const GROUP_ANNOTATION: &str = "scheduling.k8s.io/group-name";
 pub const SIZE_LABEL: &str = "fluence.group-size";
@@ -32,6 +34,11 @@ pub fn ordered_set(name: &str, replicas: u32) -> Manifest {
     replicated("StatefulSet", name).spec(json!({"replicas": replicas}))
 }
 
+/// A custom resource, with this `spec`.
+pub fn custom(api_version: &str, kind: &str, name: &str, spec: Value) -> Manifest {
+    Manifest(json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}))
+}
+
 pub fn daemon_set(name: &str) -> Manifest {
     replicated("DaemonSet", name)
 }
@@ -52,7 +59,7 @@ fn replicated(kind: &str, name: &str) -> Manifest {
     Manifest(json!({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}))
 }
 
-fn template(name: &str) -> Value {
+pub fn template(name: &str) -> Value {
     let app: String = name.chars().take(40).collect();
     let spec = json!({"schedulerName": COSCHEDULING, "containers": containers("1")});
     json!({"metadata": {"labels": {"app": app}}, "spec": spec})
@@ -98,13 +105,21 @@ impl Manifest {
         self.template(json!({"metadata": {"annotations": {key: value}}}))
     }
 
+    pub fn owned_by(self, owner: &Value) -> Self {
+        let reference = json!({
+            "apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner["metadata"]["name"],
+            "uid": owner["metadata"]["uid"], "controller": true,
+        });
+        self.with(json!({"metadata": {"ownerReferences": [reference]}}))
+    }
+
     pub fn scheduler(self, name: &str) -> Self {
         self.pod_spec(json!({"schedulerName": name}))
     }
 
-    /// On Volcano, and opted in.
-    pub fn on_volcano(self) -> Self {
-        self.scheduler(VOLCANO).annotation(MIN_MEMBERS, "all")
+    /// On an opt-in scheduler, and opted in.
+    pub fn all_on(self, scheduler: &str) -> Self {
+        self.scheduler(scheduler).annotation(MIN_MEMBERS, "all")
     }
 
     pub fn recreate(self) -> Self {

@@ -135,3 +135,24 @@ fn only_fluence_reads_its_size_label_from_a_bare_pod() {
         assert_eq!(other_number.is_ok(), scheduler == COSCHEDULING, "{scheduler}");
     }
 }
+
+#[test]
+fn one_edit_resizes_a_gang_and_the_latest_edit_wins() {
+    let bed = Bed::new("resize");
+    bed.add(stateful_set("front", 3).in_gang("shop", 6));
+    bed.add(deployment("back", 3).recreate().in_gang("shop", 6));
+    bed.add(pod("cache").in_gang("shop", 6));
+    bed.wait_for_minimums(&[6]);
+    for (kind, workload, number) in
+        [("StatefulSet", "front", 7), ("Deployment", "back", 4), ("StatefulSet", "front", 5)]
+    {
+        bed.annotate(kind, workload, MIN_MEMBERS, number.to_string());
+        bed.wait_for_minimums(&[number]);
+    }
+    // The member that was overruled can still be updated, and hears of it.
+    let updated = bed.try_patch("Deployment", "back", &json!({"spec": {"minReadySeconds": 1}})).unwrap();
+    assert!(updated.warnings.concat().contains("StatefulSet front states 5"), "{:?}", updated.warnings);
+    bed.try_replace(&stateful_set("front", 3).in_gang("shop", 5).0).unwrap();
+    bed.keeps_minimums(&[5]);
+    assert!(bed.events().iter().all(|event| event["reason"] != "PodGroupDisputed"));
+}

@@ -12,12 +12,19 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::LeaderStatus;
-use super::lease::{DURATION, NAME, RENEW_DEADLINE, RENEW_PERIOD, RETRY_PERIOD, UNINSTALLED, holder_of, set_holder};
+use super::lease::{DURATION, NAME, OUTAGE, RENEW_DEADLINE, RENEW_PERIOD, RETRY_PERIOD, UNINSTALLED, holder_of, set_holder};
 
 /// The Lease as this replica last saw it, and since when it has been so.
 struct Observed {
     spec: LeaseSpec,
     since: Instant,
+    last_read: Instant,
+}
+
+impl Observed {
+    fn new(spec: LeaseSpec) -> Self {
+        Self { spec, since: Instant::now(), last_read: Instant::now() }
+    }
 }
 
 /// One replica's part in the election.
@@ -47,11 +54,9 @@ impl Election {
                 Err(_) => tracing::warn!("the API server did not answer about the Lease"),
             }
             self.set_leading(Instant::now() < lead_until);
-            let next = if *self.leading.borrow() {
-                lead_until.min(Instant::now() + RENEW_PERIOD)
-            } else {
-                Instant::now() + RETRY_PERIOD
-            };
+            let has_renewed = lead_until == began + RENEW_DEADLINE;
+            let next = began + if has_renewed { RENEW_PERIOD } else { RETRY_PERIOD };
+            let next = if *self.leading.borrow() { next.min(lead_until) } else { next };
             tokio::time::sleep_until(next).await;
         }
     }
@@ -84,15 +89,16 @@ impl Election {
             ..LeaseSpec::default()
         };
         let Some(mut lease) = leases.get(NAME).await? else {
-            *observed = Some(Observed { spec: spec.clone(), since: Instant::now() });
+            *observed = Some(Observed::new(spec.clone()));
             let metadata = ObjectMeta { name: Some(NAME.to_owned()), ..ObjectMeta::default() };
             return leases.create(&Lease { metadata, spec: Some(spec) }).await.map(|_| true);
         };
         let (held, is_first_read) = (lease.spec.clone().unwrap_or_default(), observed.is_none());
-        observed.take_if(|observed| observed.spec != held);
-        let since = observed.get_or_insert_with(|| Observed { spec: held.clone(), since: Instant::now() }).since;
+        observed.take_if(|observed| observed.spec != held || observed.last_read.elapsed() > OUTAGE);
+        let observed = observed.get_or_insert_with(|| Observed::new(held.clone()));
+        observed.last_read = Instant::now();
         let duration = held.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok());
-        let has_expired = since.elapsed() >= duration.map_or(DURATION, Duration::from_secs);
+        let has_expired = observed.since.elapsed() >= duration.map_or(DURATION, Duration::from_secs);
         match holder_of(&lease) {
             holder if holder == self.identity => {
                 (spec.acquire_time, spec.lease_transitions) = (held.acquire_time, held.lease_transitions);
