@@ -3,28 +3,29 @@
 
 #![expect(dead_code, reason = "the node tests use the rest of these modules")]
 
-#[path = "../tests/node/fuse/app.rs"]
-mod app;
-#[path = "../tests/node/fuse/bed.rs"]
-mod bed;
 #[path = "../tests/node/fuse/node_plugin.rs"]
 mod node_plugin;
+#[path = "../tests/node/fuse/pods.rs"]
+mod pods;
+#[path = "../tests/node/fuse/support.rs"]
+mod support;
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use app::{IDLE, Site, pod, text, volume};
-use bed::NODE;
+use pods::{Fixture, IDLE, pod, volume};
+use podsmith_api::json::text;
 use serde_json::Value;
+use support::NODE;
 
 const ROUNDS: usize = 15;
 
 fn main() {
-    let _turn = bed::alone();
-    let site = Site::new("bench");
+    let _lock = support::lock_exclusive();
+    let fixture = Fixture::new("bench");
     let pods = [pod(&[], IDLE), pod(&[volume("data", "folder")], IDLE)];
-    // The first of each warms the node's caches and the emulator.
-    let rounds: Vec<_> = (0..=ROUNDS).map(|_| pods.each_ref().map(|pod| lifetime(&site, pod))).skip(1).collect();
+    // The two pods alternate, so that load on the machine affects both. The first round only warms the caches.
+    let rounds: Vec<_> = (0..=ROUNDS).map(|_| pods.each_ref().map(|pod| lifetime(&fixture, pod))).skip(1).collect();
     println!("| Median of {ROUNDS} | No volume | FUSE volume | Ratio |\n|---|---|---|---|");
     for (step, title) in ["Creation to the app running", "Deletion to the pod gone"].into_iter().enumerate() {
         let [plain, fuse] = [0, 1].map(|kind| median(rounds.iter().map(|round| round[kind][step]).collect()));
@@ -32,27 +33,27 @@ fn main() {
     }
 
     println!("\nnode plugin, idle with no volume: {}", resident_memory());
-    let app = site.start(&pods[1]);
+    let app = fixture.start(&pods[1]);
     let recoveries: Vec<_> = (0..20).map(|_| app.crash_and_recover()).collect();
     let longest = recoveries.iter().copied().fold(0.0, f64::max);
     println!("daemon killed to the app reading: median {:.2} s, longest {longest:.2} s", median(recoveries));
-    let others: Vec<_> = (1..10).map(|_| site.start(&pods[1])).collect();
+    let others: Vec<_> = (1..10).map(|_| fixture.start(&pods[1])).collect();
     println!("node plugin, idle with 10 volumes: {}", resident_memory());
     others.iter().chain([&app]).for_each(|pod| pod.delete(&[]));
 }
 
-/// Seconds to start and to go, as the API server shows them.
-fn lifetime(site: &Site, pod: &Value) -> [f64; 2] {
+/// The seconds that the pod takes to start and to be deleted, as the API server shows them.
+fn lifetime(fixture: &Fixture, pod: &Value) -> [f64; 2] {
     // The kubelet polls once a second, so each pod comes at another point of that second.
     sleep(Duration::from_millis(fastrand::u64(1000..2000)));
     let created = Instant::now();
-    let stored = site.create(pod);
-    let read = || site.namespace.try_get("Pod", text(&stored["metadata"]["name"]));
+    let stored = fixture.create(pod);
+    let read = || fixture.namespace.try_get("Pod", text(&stored["metadata"]["name"]));
     let start =
         seconds_until(created, || read().is_some_and(|it| it["status"]["containerStatuses"][0]["started"] == true));
     sleep(Duration::from_millis(fastrand::u64(1000..2000)));
     let deleted = Instant::now();
-    site.namespace.delete("Pod", text(&stored["metadata"]["name"]));
+    fixture.namespace.delete("Pod", text(&stored["metadata"]["name"]));
     [start, seconds_until(deleted, || read().is_none())]
 }
 

@@ -98,7 +98,7 @@ fn fuse_request(input: &[u8]) -> bool {
         |text: &str| text.len() < 64 && text.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it));
     match Request::parse(input) {
         Err(_) => return false,
-        Ok(Request::Unmount) => {}
+        Ok(Request::Unmount | Request::CheckIdle) => {}
         Ok(Request::Publish { view }) => assert!(is_plain(&view) && !view.is_empty() && !view.contains('.')),
         Ok(Request::Mount { options }) => {
             let (flags, file_system_type) = (options.flags().bits(), options.file_system_type());

@@ -30,6 +30,10 @@ plugins:
             - --s3-provider=$(PARAM_PROVIDER)
             - --s3-endpoint=$(PARAM_ENDPOINT)
             - --s3-region=$(PARAM_REGION)
+            # Without these two, provider AWS mounts an http:// endpoint but fails every small upload. rclone still
+            # sends each upload's MD5.
+            - --s3-use-data-integrity-protections=false
+            - --s3-use-unsigned-payload=true
           env:
             # A volume without a Secret does not get the node's own role.
             - {name: AWS_EC2_METADATA_DISABLED, value: "true"}

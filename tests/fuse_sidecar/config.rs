@@ -1,11 +1,11 @@
-//! Profiles, as `podsmith check` judges them.
+//! Validation of profiles by `podsmith check`.
 
 use std::process::Command;
 
 use podsmith_testbed::{Output, Scratch, checkout_dir, yaml};
 use serde_json::json;
 
-use crate::bed::PODSMITH;
+use crate::support::PODSMITH;
 
 fn podsmith(args: &[&str]) -> Output {
     Output::of(Command::new(PODSMITH).args(args).current_dir(checkout_dir()), "")

@@ -1,19 +1,19 @@
-//! What a pod that asks gets.
+//! The sidecar and volumes that are injected into a pod with a FUSE volume.
 
 use podsmith_api::json::items;
 use podsmith_testbed::eventually;
 use serde_json::json;
 
-use crate::bed::{SIDECAR, cluster, init, named, names, pod, team, views, workload};
+use crate::support::{SIDECAR, cluster, init_container, named, names, new_namespace, pod, views, workload};
 
 #[test]
 fn the_pods_of_every_workload_get_a_native_sidecar_and_the_template_stays() {
     for kind in ["Deployment", "StatefulSet", "ReplicaSet", "Job"] {
-        let team = team();
-        let stored = team.create(&workload(kind, &pod("'@csi/nodePublishSecretRef': {name: keys}")));
+        let namespace = new_namespace();
+        let stored = namespace.create(&workload(kind, &pod("'@csi/nodePublishSecretRef': {name: keys}")));
         assert!(stored["spec"]["template"]["spec"]["initContainers"].is_null(), "{kind}");
 
-        let pod = &team.wait_for_pods("app=app", 1)[0];
+        let pod = &namespace.wait_for_pods("app=app", 1)[0];
         assert_eq!(names(&pod["spec"]["initContainers"]), [SIDECAR], "{kind}");
         assert_eq!(names(&pod["spec"]["containers"]), ["app"]);
         assert_eq!(pod["metadata"]["annotations"]["podsmith.dev/mutated-by"], "fuse-sidecar");
@@ -23,7 +23,7 @@ fn the_pods_of_every_workload_get_a_native_sidecar_and_the_template_stays() {
         assert_eq!(names(&pod["spec"]["imagePullSecrets"]), ["registry"]);
         assert_eq!(pod["spec"]["containers"][0]["volumeMounts"][0]["mountPropagation"], "HostToContainer");
 
-        let sidecar = init(pod, SIDECAR);
+        let sidecar = init_container(pod, SIDECAR);
         assert_eq!([&sidecar["image"], &sidecar["restartPolicy"]], ["rclone/rclone:1.73", "Always"]);
         let command =
             ["--", "rclone", "mount", ":s3:$(PARAM_BUCKET)/$(PARAM_PREFIX)", "$(MOUNT_PATH)", "--allow-other"];
@@ -35,7 +35,7 @@ fn the_pods_of_every_workload_get_a_native_sidecar_and_the_template_stays() {
 
 #[test]
 fn a_volume_that_nobody_mounts_gets_nothing() {
-    let pod = team().dry_run(&pod("'@app/volumeMounts': []"));
+    let pod = new_namespace().dry_run(&pod("'@app/volumeMounts': []"));
     assert!(pod["spec"]["initContainers"].is_null());
     assert!(pod["metadata"]["annotations"]["podsmith.dev/mutated-by"].is_null());
 }
@@ -53,7 +53,7 @@ fn several_volumes_and_containers_do_not_collide_whatever_their_names() {
     pod["spec"]["initContainers"] = json!([container("setup")]);
 
     // The API server refuses a name that is invalid or used twice.
-    let pod = team().create(&pod);
+    let pod = new_namespace().create(&pod);
     let order = names(&pod["spec"]["initContainers"]);
     assert_eq!(order.iter().filter(|name| name.starts_with("podsmith-fuse-")).count(), all.len());
     assert_eq!(order[all.len()..], ["setup"]);
@@ -62,7 +62,7 @@ fn several_volumes_and_containers_do_not_collide_whatever_their_names() {
 
 #[test]
 fn sub_paths_and_read_only_reach_the_helper() {
-    let pod = team().dry_run(&pod(r#"
+    let pod = new_namespace().dry_run(&pod(r#"
         '@app/envFrom': [{configMapRef: {name: first}}, {secretRef: {name: second}}, {prefix: X_, secretRef: {name: x}}],
         '@app/env': [
           {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}},
@@ -73,7 +73,7 @@ fn sub_paths_and_read_only_reach_the_helper() {
           {name: data, mountPath: /b, subPathExpr: "$(LOGS)/$$(POD)"},
           {name: data, mountPath: /c, subPathExpr: "$(TEAM)"},
           {name: data, mountPath: /d, subPathExpr: "$(CPUS)"}]"#));
-    let (views, sidecar) = (views(&pod), init(&pod, SIDECAR));
+    let (views, sidecar) = (views(&pod), init_container(&pod, SIDECAR));
     let source = |copy: &serde_json::Value| &named(&sidecar["env"], copy.as_str().unwrap())["valueFrom"];
     assert!(!sidecar["command"].to_string().contains('$'), "the kubelet would expand it");
 
@@ -94,10 +94,10 @@ fn sub_paths_and_read_only_reach_the_helper() {
 
 #[test]
 fn a_read_only_volume_makes_every_mount_read_only() {
-    let pod = team().dry_run(&pod("'@csi/readOnly': true, '@mount/readOnly': false"));
+    let pod = new_namespace().dry_run(&pod("'@csi/readOnly': true, '@mount/readOnly': false"));
     assert_eq!(pod["spec"]["containers"][0]["volumeMounts"][0]["readOnly"], true);
     assert_eq!(named(&pod["spec"]["volumes"], "data")["csi"]["readOnly"], true);
-    assert_eq!(named(&init(&pod, SIDECAR)["env"], "MOUNT_READ_ONLY")["value"], "true");
+    assert_eq!(named(&init_container(&pod, SIDECAR)["env"], "MOUNT_READ_ONLY")["value"], "true");
 }
 
 #[test]
@@ -107,22 +107,25 @@ fn a_pod_changes_the_resources_within_the_bounds() {
         ("'@attributes/limits.memory': 2Gi, '@attributes/requests.memory': 1Gi", ["1Gi", "2Gi"]),
         ("'@attributes/limits.memory': 32Mi", ["32Mi", "32Mi"]),
     ];
-    let team = team();
+    let namespace = new_namespace();
     for (edits, expected) in rows {
-        let pod = team.dry_run(&pod(&format!("'@app/resources': {{requests: {{cpu: 1}}}}, {edits}")));
-        assert_eq!(["requests", "limits"].map(|side| &init(&pod, SIDECAR)["resources"][side]["memory"]), expected);
+        let pod = namespace.dry_run(&pod(&format!("'@app/resources': {{requests: {{cpu: 1}}}}, {edits}")));
+        assert_eq!(
+            ["requests", "limits"].map(|side| &init_container(&pod, SIDECAR)["resources"][side]["memory"]),
+            expected
+        );
     }
 }
 
 #[test]
 fn a_pod_passes_pod_security_restricted_and_needs_no_flag_to_be_drained() {
-    let team = cluster().namespace_with_labels("team", &[("pod-security.kubernetes.io/enforce", "restricted")]);
-    eventually("the level is enforced", || team.try_dry_run(&pod("")).is_err());
-    let asking = pod("'@attributes': {profile: plain}, '@mount/subPath': logs, '@app/securityContext': {
+    let namespace = cluster().namespace_with_labels("team", &[("pod-security.kubernetes.io/enforce", "restricted")]);
+    eventually("the level is enforced", || namespace.try_dry_run(&pod("")).is_err());
+    let fuse_pod = pod("'@attributes': {profile: plain}, '@mount/subPath': logs, '@app/securityContext': {
         runAsNonRoot: true, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]},
         seccompProfile: {type: RuntimeDefault}}");
-    assert_eq!(team.try_create(&workload("Deployment", &asking)).expect("it is admitted").warnings, [""; 0]);
-    let stored = &team.wait_for_pods("app=app", 1)[0];
+    assert_eq!(namespace.try_create(&workload("Deployment", &fuse_pod)).expect("it is admitted").warnings, [""; 0]);
+    let stored = &namespace.wait_for_pods("app=app", 1)[0];
     assert_eq!(names(&stored["spec"]["initContainers"]), [SIDECAR]);
     assert!(items(&stored["spec"]["volumes"]).iter().all(|volume| volume["emptyDir"].is_null()));
 }
@@ -140,10 +143,10 @@ fn the_sidecar_is_the_apps_user_but_never_root() {
         ("securityContext: {runAsUser: 1000, runAsGroup: 3000, fsGroup: 2000}", [1000, 2000]),
         ("securityContext: {runAsUser: 1000, fsGroup: 2000}, '@attributes': {profile: special}", [77, 2000]),
     ];
-    let team = team();
+    let namespace = new_namespace();
     for (edits, [user, group]) in rows {
-        let pod = team.dry_run(&pod(edits));
-        let context = &init(&pod, SIDECAR)["securityContext"];
+        let pod = namespace.dry_run(&pod(edits));
+        let context = &init_container(&pod, SIDECAR)["securityContext"];
         assert_eq!([&context["runAsUser"], &context["runAsGroup"]], [user, group], "{edits}");
         let passwd = &named(&pod["spec"]["volumes"], "podsmith-passwd-data")["csi"]["volumeAttributes"];
         assert_eq!(passwd["podsmith.dev/user"], format!("{user}:{group}"));
@@ -152,11 +155,11 @@ fn the_sidecar_is_the_apps_user_but_never_root() {
 
 #[test]
 fn a_profile_inherits_only_what_it_lists_and_its_own_mounts_win() {
-    let pod = team().dry_run(&pod("'@attributes': {profile: special},
+    let pod = new_namespace().dry_run(&pod("'@attributes': {profile: special},
         '@app/env': [{name: ROLE, value: old}, {name: ROLE, value: reader}, {name: OTHER, value: x}],
         volumes/1: {name: token, emptyDir: {}}, volumes/2: {name: other, emptyDir: {}},
         '@app/volumeMounts/1': {name: token, mountPath: /token}, '@app/volumeMounts/2': {name: other, mountPath: /o}"));
-    let sidecar = init(&pod, SIDECAR);
+    let sidecar = init_container(&pod, SIDECAR);
     let env = [("ROLE", "reader"), ("MOUNT_PATH", "/dev/fd/100"), ("MOUNT_READ_ONLY", "false")];
     assert_eq!(sidecar["env"], json!(env.map(|(name, value)| json!({"name": name, "value": value}))));
     let mounts = &sidecar["volumeMounts"];
@@ -166,32 +169,32 @@ fn a_profile_inherits_only_what_it_lists_and_its_own_mounts_win() {
 
 #[test]
 fn a_quota_on_requests_and_limits_admits_the_pod() {
-    let team = team();
+    let namespace = new_namespace();
     let amounts = |cpu, memory| json!({"limits.cpu": cpu, "limits.memory": memory, "requests.cpu": cpu, "requests.memory": memory});
     let hard = amounts("10", "10Gi");
-    team.create(
+    namespace.create(
         &json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "all"}, "spec": {"hard": hard}}),
     );
     let status = json!({"status": {"hard": hard, "used": amounts("0", "0")}}).to_string();
-    team.kubectl(&["patch", "quota", "all", "--subresource=status", "--type=merge", "-p", &status], "").success();
-    eventually("the quota refuses a container without limits", || team.try_dry_run(&pod("")).is_err());
-    team.create(&pod("'@app/resources': {limits: {cpu: 1, memory: 1Gi}}"));
+    namespace.kubectl(&["patch", "quota", "all", "--subresource=status", "--type=merge", "-p", &status], "").success();
+    eventually("the quota refuses a container without limits", || namespace.try_dry_run(&pod("")).is_err());
+    namespace.create(&pod("'@app/resources': {limits: {cpu: 1, memory: 1Gi}}"));
 }
 
 #[test]
 fn a_volume_that_an_instance_template_adds_gets_its_sidecar() {
-    let team = cluster().namespace_named("ml");
+    let namespace = cluster().namespace_named("ml");
     let mut set = workload("StatefulSet", &pod("volumes: [], '@app/volumeMounts': []"));
-    let asking = &pod("")["spec"];
+    let fuse_pod = &pod("")["spec"];
     let template = json!({
         "name": "loader", "ordinals": [1],
-        "volumes": asking["volumes"], "volumeMounts": asking["containers"][0]["volumeMounts"],
+        "volumes": fuse_pod["volumes"], "volumeMounts": fuse_pod["containers"][0]["volumeMounts"],
     });
     set["metadata"]["annotations"] = json!({"podsmith.dev/instances": json!([template]).to_string()});
     set["spec"]["replicas"] = json!(2);
     set["spec"]["podManagementPolicy"] = json!("Parallel");
-    team.create(&set);
-    team.wait_for_pods("app=app", 2);
-    assert!(team.get("Pod", "app-0")["spec"]["initContainers"].is_null());
-    assert_eq!(names(&team.get("Pod", "app-1")["spec"]["initContainers"]), [SIDECAR]);
+    namespace.create(&set);
+    namespace.wait_for_pods("app=app", 2);
+    assert!(namespace.get("Pod", "app-0")["spec"]["initContainers"].is_null());
+    assert_eq!(names(&namespace.get("Pod", "app-1")["spec"]["initContainers"]), [SIDECAR]);
 }

@@ -1,10 +1,10 @@
 //! The `fuse-sidecar` plugin on a real control plane. What happens on a node is in `tests/node/fuse`.
 
-mod bed;
 mod config;
 mod injection;
 mod node_plugin;
 mod reinvocation;
 mod sizing;
-mod trust;
+mod support;
+mod validation;
 mod warnings;

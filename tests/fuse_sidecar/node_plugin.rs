@@ -5,10 +5,10 @@ use std::process::Command;
 use podsmith_testbed::{ControlPlane, Options, Output, Podsmith, checkout_dir, eventually, yaml};
 use serde_json::json;
 
-use crate::bed::{PODSMITH, pod};
+use crate::support::{PODSMITH, pod};
 
 #[test]
-fn status_says_where_it_is_missing_and_uninstall_strands_no_pod() {
+fn status_reports_a_missing_node_plugin_and_uninstall_stops_for_fuse_pods() {
     let cluster = ControlPlane::start();
     let _podsmith = Podsmith::start(PODSMITH, &cluster, Options::new().config(include_str!("config.yaml")));
     let run = |args: &[&str]| Output::of(Command::new(PODSMITH).args(args).env("KUBECONFIG", cluster.kubeconfig()), "");
@@ -24,8 +24,8 @@ fn status_says_where_it_is_missing_and_uninstall_strands_no_pod() {
     let manifests = checkout_dir().join("manifests/install/node-plugin").display().to_string();
     cluster.within("kube-system").kubectl(&["apply", "-k", &manifests], "").success();
     cluster.create(&yaml("{apiVersion: storage.k8s.io/v1, kind: CSINode, metadata: {name: one}, spec: {drivers: []}}"));
-    let team = cluster.namespace_named("ml");
-    team.create(&pod("nodeName: one"));
+    let namespace = cluster.namespace_named("ml");
+    namespace.create(&pod("nodeName: one"));
     expect_status(1, "ml/app has a FUSE volume, and its node one has no node plugin");
     let drivers = json!({"spec": {"drivers": [{"name": "fuse.podsmith.dev", "nodeID": "one"}]}});
     cluster.patch("CSINode", "one", &drivers);
@@ -41,9 +41,9 @@ fn status_says_where_it_is_missing_and_uninstall_strands_no_pod() {
     let mut old =
         pod(&format!("nodeName: two, volumes: [{{name: data, emptyDir: {{}}}}], initContainers: [{sidecar}]"));
     old["metadata"]["name"] = json!("old");
-    team.create(&old);
+    namespace.create(&old);
     expect_status(1, "ml/old still has a privileged FUSE sidecar");
-    team.kubectl(&["delete", "pod", "app", "--force", "--grace-period=0"], "").success();
+    namespace.kubectl(&["delete", "pod", "app", "--force", "--grace-period=0"], "").success();
     run(&["uninstall"]).success();
 
     cluster.create(&yaml("{apiVersion: v1, kind: Node, metadata: {name: one, labels: {kubernetes.io/os: linux}}}"));

@@ -3,30 +3,30 @@
 use podsmith_testbed::{Namespace, eventually, yaml};
 use serde_json::{Value, json};
 
-use crate::bed::{SIDECAR, init, pod, team, workload};
+use crate::support::{SIDECAR, init_container, new_namespace, pod, workload};
 
 const GUARANTEED: &str = "'@app/resources': {limits: {cpu: '2', memory: 1Gi}}";
 const BURSTABLE: &str = "'@app/resources': {limits: {cpu: 500m}}";
 const SMALL: &str = "'@app/resources': {requests: {cpu: 200m, memory: 128Mi}, limits: {cpu: 210m, memory: 128Mi}}";
 
-fn limited(items: &str) -> Namespace {
-    let team = team();
+fn namespace_with_limit_range(items: &str) -> Namespace {
+    let namespace = new_namespace();
     if !items.is_empty() {
-        team.create(&yaml(&format!(
+        namespace.create(&yaml(&format!(
             "{{apiVersion: v1, kind: LimitRange, metadata: {{name: lr}}, spec: {{limits: [{items}]}}}}"
         )));
     }
-    team
+    namespace
 }
 
 /// `request/limit` of CPU and of memory.
 fn amounts(pod: &Value) -> String {
-    let amount = |side, name| init(pod, SIDECAR)["resources"][side][name].as_str().unwrap_or("-");
+    let amount = |side, name| init_container(pod, SIDECAR)["resources"][side][name].as_str().unwrap_or("-");
     ["cpu", "memory"].map(|name| format!("{}/{}", amount("requests", name), amount("limits", name))).join(" ")
 }
 
 #[test]
-fn the_api_server_admits_the_pod_in_the_class_that_it_has_without_the_volume() {
+fn the_sidecar_fits_the_limit_range_and_keeps_the_qos_class() {
     let rows = [
         ("", "", "-/- -/-"),
         ("", BURSTABLE, "50m/2 64Mi/512Mi"),
@@ -49,15 +49,19 @@ fn the_api_server_admits_the_pod_in_the_class_that_it_has_without_the_volume() {
         ("{type: Pod, maxLimitRequestRatio: {cpu: '2'}}", SMALL, "250m/500m 64Mi/512Mi"),
     ];
     for (limits, edits, expected) in rows {
-        let (team, asking) = (limited(limits), pod(edits));
+        let (namespace, fuse_pod) = (namespace_with_limit_range(limits), pod(edits));
         let admitted = eventually(&format!("{limits} {edits} gives {expected}"), || {
-            let admitted = team.try_dry_run(&asking).map_err(|refusal| refusal.message)?.object;
+            let admitted = namespace.try_dry_run(&fuse_pod).map_err(|refusal| refusal.message)?.object;
             if amounts(&admitted) == expected { Ok(admitted) } else { Err(amounts(&admitted)) }
         });
-        let mut plain = asking.clone();
+        let mut plain = fuse_pod.clone();
         plain["spec"]["volumes"] = json!([{"name": "data", "emptyDir": {}}]);
-        assert_eq!(admitted["status"]["qosClass"], team.dry_run(&plain)["status"]["qosClass"], "{limits} {edits}");
-        assert_eq!(team.try_dry_run(&workload("Deployment", &asking)).unwrap().warnings, [""; 0], "{limits} {edits}");
+        assert_eq!(admitted["status"]["qosClass"], namespace.dry_run(&plain)["status"]["qosClass"], "{limits} {edits}");
+        assert_eq!(
+            namespace.try_dry_run(&workload("Deployment", &fuse_pod)).unwrap().warnings,
+            [""; 0],
+            "{limits} {edits}"
+        );
     }
 }
 
@@ -65,7 +69,7 @@ fn the_api_server_admits_the_pod_in_the_class_that_it_has_without_the_volume() {
 fn a_pod_level_limit_bounds_the_sidecar_since_1_34() {
     let edits = "resources: {limits: {cpu: '1', memory: 256Mi}, requests: {cpu: '1', memory: 256Mi}},
         '@app/resources': {requests: {cpu: 980m, memory: 128Mi}}";
-    let admitted = team().try_dry_run(&pod(edits)).expect("the pod is admitted");
+    let admitted = new_namespace().try_dry_run(&pod(edits)).expect("the pod is admitted");
     assert_eq!((amounts(&admitted.object).as_str(), admitted.warnings), ("20m/1 64Mi/256Mi", Vec::new()));
     assert_eq!(admitted.object["status"]["qosClass"], "Guaranteed");
 }
@@ -100,13 +104,13 @@ fn what_cannot_be_fitted_is_a_warning_on_the_workload() {
         ),
     ];
     for (limits, edits, words) in rows {
-        let (team, asking) = (limited(limits), pod(&edits));
+        let (namespace, fuse_pod) = (namespace_with_limit_range(limits), pod(&edits));
         eventually(words, || {
-            let warnings = team.try_dry_run(&workload("Deployment", &asking)).expect("it is admitted").warnings;
+            let warnings = namespace.try_dry_run(&workload("Deployment", &fuse_pod)).expect("it is admitted").warnings;
             let is_said = matches!(&warnings[..], [only] if only.contains(words));
             if is_said { Ok(()) } else { Err(warnings.join("\n")) }
         });
         let is_refused = words.contains("will refuse") || words.contains("raise") || words.contains("room");
-        eventually("the warning comes true", || team.try_dry_run(&asking).is_err() == is_refused);
+        eventually("the warning comes true", || namespace.try_dry_run(&fuse_pod).is_err() == is_refused);
     }
 }

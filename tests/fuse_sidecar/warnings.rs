@@ -1,16 +1,16 @@
-//! What will refuse or break the pods is said on the workload.
+//! Warnings on a workload whose pods would be refused or would not work.
 
 use podsmith_testbed::{Namespace, eventually};
 use serde_json::json;
 
-use crate::bed::{assert_refused, cluster, pod, team, workload};
+use crate::support::{assert_refused, cluster, new_namespace, pod, workload};
 
 fn warnings(namespace: &Namespace, edits: &str) -> Vec<String> {
     namespace.try_dry_run(&workload("Deployment", &pod(edits))).expect("the workload is admitted").warnings
 }
 
 #[test]
-fn each_doubt_is_one_warning() {
+fn each_problem_gives_one_warning() {
     let class = json!({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "safe"}, "handler": "runsc"});
     cluster().create(&class);
     let rows = [
@@ -21,15 +21,15 @@ fn each_doubt_is_one_warning() {
         ("'@app/volumeMounts/-': {name: data, mountPath: /logs, subPath: logs}", "may not recover"),
         ("volumes/-: {name: tmp, emptyDir: {}}, '@app/volumeMounts/-': {name: tmp, mountPath: /data/tmp}", "hidden"),
     ];
-    let team = team();
+    let namespace = new_namespace();
     for (edits, words) in rows {
-        let warnings = warnings(&team, edits);
+        let warnings = warnings(&namespace, edits);
         assert!(matches!(&warnings[..], [only] if only.contains(words)), "{words:?}: {warnings:?}");
     }
 }
 
 #[test]
-fn sound_workloads_get_none() {
+fn valid_workloads_get_no_warning() {
     let rows = [
         "",
         "shareProcessNamespace: true",
@@ -37,19 +37,19 @@ fn sound_workloads_get_none() {
         "'@mount/subPath': in, '@app/volumeMounts/-': {name: data, mountPath: /data-2, subPath: input}",
         "'@mount/subPath': in, initContainers: [{name: a, image: a, volumeMounts: [{name: data, mountPath: /data}]}]",
     ];
-    let team = team();
+    let namespace = new_namespace();
     for edits in rows {
-        assert_eq!(warnings(&team, edits), [""; 0], "{edits}");
+        assert_eq!(warnings(&namespace, edits), [""; 0], "{edits}");
     }
 }
 
 #[test]
-fn a_profiles_volume_that_pod_security_forbids_is_announced() {
+fn a_profile_volume_that_pod_security_forbids_gives_a_warning() {
     let special = "'@attributes': {profile: special}";
     for level in ["baseline", "restricted"] {
-        let team = cluster().namespace_with_labels("team", &[("pod-security.kubernetes.io/enforce", level)]);
-        let words = format!("the hostPath volume tools, and namespace {} enforces {level}", team.name());
-        eventually(&words, || warnings(&team, special).iter().any(|warning| warning.contains(&words)));
-        assert_refused(&team, &pod(special), "violates PodSecurity … hostPath");
+        let namespace = cluster().namespace_with_labels("team", &[("pod-security.kubernetes.io/enforce", level)]);
+        let words = format!("the hostPath volume tools, and namespace {} enforces {level}", namespace.name());
+        eventually(&words, || warnings(&namespace, special).iter().any(|warning| warning.contains(&words)));
+        assert_refused(&namespace, &pod(special), "violates PodSecurity … hostPath");
     }
 }

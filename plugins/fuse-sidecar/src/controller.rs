@@ -1,9 +1,10 @@
-//! What `podsmith status` and `podsmith uninstall` say about the node plugin. It is installed with podsmith, so there is
-//! nothing to reconcile.
+//! Reports on the node plugin for `podsmith status` and `podsmith uninstall`. The chart installs the plugin, so there
+//! is nothing to reconcile.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use podsmith_api::json::{items, text};
 use podsmith_api::resources::{DAEMON_SET, POD};
 use podsmith_api::{Object, Pod, Resource};
 use podsmith_control::Finding::{self, Note, Problem};
@@ -19,7 +20,7 @@ const SELECTOR: &str = "app.kubernetes.io/name=podsmith,app.kubernetes.io/compon
 
 /// An unfinished pod with a FUSE volume.
 struct FusePod {
-    title: String,
+    name: String,
     /// Empty until it is scheduled.
     node: String,
     /// It has a privileged sidecar from podsmith 0.1, and none of the node plugin's volumes.
@@ -51,7 +52,7 @@ impl Controller for NodePluginMonitor {
         }
         let mut pods = fuse_pods(context.client()).await?;
         pods.retain(|pod| !pod.is_privileged && !pod.node.is_empty());
-        let mut names: Vec<_> = pods.iter().take(MAX_NAMED).map(|pod| pod.title.clone()).collect();
+        let mut names: Vec<_> = pods.iter().take(MAX_NAMED).map(|pod| pod.name.clone()).collect();
         names.extend((pods.len() > MAX_NAMED).then(|| format!("and {} more", pods.len() - MAX_NAMED)));
         Ok((!pods.is_empty()).then(|| {
             format!(
@@ -72,24 +73,23 @@ async fn findings(client: &Client, pods: &[FusePod]) -> Result<Vec<Finding>, Api
                 .into(),
         ));
     }
-    let daemon_sets = client.at(DAEMON_SET, "").list(SELECTOR, |json| unready(&json)).await;
+    let daemon_sets = client.at(DAEMON_SET, "").list(SELECTOR, |json| unready_finding(&json)).await;
     findings.extend(daemon_sets?);
 
     let registration = |json: Value| {
-        let has_driver =
-            json["spec"]["drivers"].as_array().is_some_and(|all| all.iter().any(|it| it["name"] == DRIVER));
+        let has_driver = items(&json["spec"]["drivers"]).iter().any(|driver| driver["name"] == DRIVER);
         Some((Object::new(&json).name().to_owned(), has_driver))
     };
     let nodes = client.at(CSI_NODE, "").list("", registration).await?;
     let registered: BTreeSet<_> = nodes.iter().filter(|(_, has_driver)| *has_driver).map(|(node, _)| node).collect();
     let count = format!("the node plugin is registered on {} of {} nodes", registered.len(), nodes.len());
     findings.push(if registered.is_empty() && !nodes.is_empty() { Problem(count) } else { Note(count) });
-    for FusePod { title, node, is_privileged } in pods {
+    for FusePod { name, node, is_privileged } in pods {
         if *is_privileged {
-            findings.push(Problem(format!("{title} still has a privileged FUSE sidecar; replace the pod")));
+            findings.push(Problem(format!("{name} still has a privileged FUSE sidecar; replace the pod")));
         } else if !node.is_empty() && !registered.contains(node) {
             findings.push(Problem(format!(
-                "{title} has a FUSE volume, and its node {node} has no node plugin, so the pod can neither start nor \
+                "{name} has a FUSE volume, and its node {node} has no node plugin, so the pod can neither start nor \
                  finish terminating"
             )));
         }
@@ -97,7 +97,7 @@ async fn findings(client: &Client, pods: &[FusePod]) -> Result<Vec<Finding>, Api
     Ok(findings)
 }
 
-fn unready(daemon_set: &Value) -> Option<Finding> {
+fn unready_finding(daemon_set: &Value) -> Option<Finding> {
     let count = |field: &str| daemon_set["status"][field].as_u64().unwrap_or_default();
     let (ready, desired, object) = (count("numberReady"), count("desiredNumberScheduled"), Object::new(daemon_set));
     let (namespace, name) = (object.namespace(), object.name());
@@ -108,7 +108,7 @@ fn unready(daemon_set: &Value) -> Option<Finding> {
     })
 }
 
-/// In every namespace, since a pod keeps its volumes when podsmith stops acting there.
+/// Lists the pods with FUSE volumes in every namespace, since a pod keeps its volumes when podsmith stops acting there.
 async fn fuse_pods(client: &Client) -> Result<Vec<FusePod>, ApiError> {
     let read = |json: Value| {
         let pod = Pod::new(&json);
@@ -118,8 +118,8 @@ async fn fuse_pods(client: &Client) -> Result<Vec<FusePod>, ApiError> {
         });
         let has_finished = matches!(json["status"]["phase"].as_str(), Some("Succeeded" | "Failed"));
         ((has_volume || is_privileged) && !has_finished).then(|| FusePod {
-            title: format!("{}/{}", pod.namespace(), pod.name()),
-            node: pod.spec()["nodeName"].as_str().unwrap_or_default().into(),
+            name: format!("{}/{}", pod.namespace(), pod.name()),
+            node: text(&pod.spec()["nodeName"]).into(),
             is_privileged,
         })
     };

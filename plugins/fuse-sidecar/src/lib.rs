@@ -49,7 +49,8 @@ impl Definition for FuseSidecar {
 
 impl Plugin for FuseSidecar {
     fn interest(&self) -> Interest {
-        // Granted from the start, so that the first profile needs no new right.
+        // The RBAC rule does not depend on the profiles, so that adding the first profile needs no change to the
+        // ClusterRole.
         let interest =
             Interest::default().trigger(Trigger::Volume(DRIVER)).rbac_rule(LIMIT_RANGE, &["get", "list", "watch"]);
         if !self.has_profiles() {

@@ -1,4 +1,5 @@
-//! The `s3-identity` profile, in pods as EKS' webhook leaves them. AWS' two token services are played here.
+//! The `s3-identity` profile, in pods shaped as EKS' webhook leaves them. The test runs fakes of STS and of the Pod
+//! Identity agent.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
@@ -7,16 +8,16 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use crate::app::{App, IMAGE, pod, restricted};
-use crate::bed::{self, NODE};
 use crate::jobs::job;
-use crate::profiles::demo;
+use crate::pods::{IMAGE, TestPod, pod, restricted};
+use crate::profiles::demo_namespace;
 use crate::servers::Server;
+use crate::support::{self, NODE};
 
 const ROLE: &str = "arn:aws:iam::111122223333:role/reports";
 const EXPIRY: &str = "2099-01-01T00:00:00Z";
 
-/// Answers one AssumeRoleWithWebIdentity call, and passes on its form.
+/// A fake STS. It answers one AssumeRoleWithWebIdentity call, and sends the request's body to the receiver.
 fn token_service() -> (String, mpsc::Receiver<String>) {
     let listener = TcpListener::bind((NODE.host_ip(), 0)).expect("a port");
     let (url, (sender, receiver)) = (format!("http://{}", listener.local_addr().expect("an address")), mpsc::channel());
@@ -42,8 +43,9 @@ fn token_service() -> (String, mpsc::Receiver<String>) {
 fn add_writer(pod: &mut Value, name: &str, server: &Server, token_volume: &str, env: &[(&str, &str)]) {
     let attributes = json!({"profile": "s3-identity", "bucket": "reports", "endpoint": server.url()});
     let volume = json!({"name": name, "csi": {"driver": "fuse.podsmith.dev", "volumeAttributes": attributes}});
-    let script = format!("echo {name} >/{name}/{name}");
-    let mut container = crate::app::pod(std::slice::from_ref(&volume), &script)["spec"]["containers"][0].take();
+    // Unlike a shell's `>`, dd fails if close() reports that the upload failed.
+    let script = format!("echo {name} | dd of=/{name}/{name}");
+    let mut container = crate::pods::pod(std::slice::from_ref(&volume), &script)["spec"]["containers"][0].take();
     container["name"] = json!(name);
     container["env"] = env.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
     container["volumeMounts"].as_array_mut().unwrap().push(json!({"name": token_volume, "mountPath": "/aws"}));
@@ -56,7 +58,7 @@ fn add_writer(pod: &mut Value, name: &str, server: &Server, token_volume: &str, 
 #[test]
 #[ignore = "needs an rclone that can serve S3, which `make test-node` takes from conda-forge"]
 fn irsa_and_pod_identity_write_to_s3_with_no_keys() {
-    let _turn = bed::shared();
+    let _lock = support::lock_shared();
     let server = Server::rclone("s3", &["--auth-key=ada,right"]);
     let (sts, forms) = token_service();
     let mut pod = pod(&[], "");
@@ -73,15 +75,16 @@ fn irsa_and_pod_identity_write_to_s3_with_no_keys() {
         ("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", "/aws/token"),
     ];
     add_writer(&mut pod, "agent", &server, "eks-pod-identity-token", &agent);
-    // AWS' library takes only loopback and the agent's own address over plain HTTP.
+    // Over plain HTTP, the AWS SDK accepts only loopback and the real agent's address, so the fake agent runs in the
+    // pod.
     let keys = json!({"AccessKeyId": "ada", "SecretAccessKey": "right", "Token": "s", "Expiration": EXPIRY});
-    let serve = format!("echo '{keys}' >/tmp/credentials; httpd -p 127.0.0.1:8080 -h /tmp; {}", crate::app::IDLE);
+    let serve = format!("echo '{keys}' >/tmp/credentials; httpd -p 127.0.0.1:8080 -h /tmp; {}", crate::pods::IDLE);
     pod["spec"]["initContainers"] =
         json!([{"name": "keys", "image": IMAGE, "restartPolicy": "Always", "command": ["sh", "-c", serve]}]);
-    demo().create(&job("identity", &restricted(pod)));
+    demo_namespace().create(&job("identity", &restricted(pod)));
 
-    App::of_job(&demo(), "identity").wait_for_phase("Succeeded");
-    assert_eq!([server.report("irsa"), server.report("agent")], ["irsa\n", "agent\n"]);
+    TestPod::of_job(&demo_namespace(), "identity").wait_for_phase("Succeeded");
+    assert_eq!([server.read_file("irsa"), server.read_file("agent")], ["irsa\n", "agent\n"]);
     let form = forms.recv().expect("a call");
     let token = form.split('&').find_map(|field| field.strip_prefix("WebIdentityToken=")).expect("a token");
     let spec = json!({"token": token, "audiences": ["sts.amazonaws.com"]});

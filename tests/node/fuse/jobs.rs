@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::app::{App, IMAGE, Site, pod, volume};
-use crate::bed;
+use crate::pods::{Fixture, IMAGE, TestPod, pod, volume};
+use crate::support;
 
 pub fn job(name: &str, pod: &Value) -> Value {
     let mut template = json!({"spec": pod["spec"]});
@@ -12,22 +12,22 @@ pub fn job(name: &str, pod: &Value) -> Value {
     json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": spec})
 }
 
-/// The Jobs of the shipped profiles are those that succeed.
+/// Jobs that succeed are tested in `profiles.rs`.
 #[test]
 fn an_init_container_waits_for_a_slow_daemon_and_a_job_that_fails_ends() {
-    let _turn = bed::shared();
-    let site = Site::new("job");
+    let _lock = support::lock_shared();
+    let fixture = Fixture::new("job");
     let mut pod = pod(&[volume("data", "slow")], "cat /data/copy; exit 1");
     let mounts = pod["spec"]["containers"][0]["volumeMounts"].clone();
     let command = ["cp", "/data/hello", "/data/copy"];
     pod["spec"]["initContainers"] =
         json!([{"name": "copy", "image": IMAGE, "command": command, "volumeMounts": mounts}]);
-    site.create(&job("bad", &pod));
+    fixture.create(&job("bad", &pod));
 
-    let app = App::of_job(&site.namespace, "bad");
+    let app = TestPod::of_job(&fixture.namespace, "bad");
     app.wait_for_phase("Failed");
     assert_eq!(app.log("app"), "hello\n");
-    bed::patiently("the Job has ended", || site.namespace.get("Job", "bad")["status"]["failed"] == 1);
+    support::patiently("the Job has ended", || fixture.namespace.get("Job", "bad")["status"]["failed"] == 1);
     app.wait_until_unmounted();
-    assert_eq!(site.shell("cat hello copy"), "hello\nhello\n");
+    assert_eq!(fixture.shell("cat hello copy"), "hello\nhello\n");
 }

@@ -2,14 +2,14 @@
 //!
 //! An emulated node takes many seconds for each container, so a test checks all that it can on one pod.
 
-mod app;
-mod bed;
-mod clean_up;
+mod cleanup;
 mod identity;
 mod jobs;
 mod node_plugin;
+mod pods;
 mod profiles;
 mod recovery;
 mod restarts;
+mod security;
 mod servers;
-mod trust;
+mod support;

@@ -7,12 +7,12 @@ use podsmith_api::json::items;
 use podsmith_testbed::{patiently, render_chart};
 use serde_json::{Value, json};
 
-use crate::app::App;
-use crate::bed::NODE;
+use crate::pods::TestPod;
+use crate::support::NODE;
 
 const SELECTOR: &str = "app.kubernetes.io/component=fuse-node";
 
-/// From an image that holds the static program and nothing else.
+/// Installs the node plugin from an image that holds only the static program.
 pub fn install() {
     let root = NODE.dir().join("node-plugin-image");
     fs::create_dir_all(root.join("run")).expect("make a folder");
@@ -30,13 +30,13 @@ pub fn install() {
     wait_until_registered();
 }
 
-/// Its pod, once that runs.
-pub fn pod() -> App {
+/// Waits for the node plugin's pod to run, and returns it.
+pub fn pod() -> TestPod {
     let namespace = NODE.namespace_named("kube-system");
     let pod = patiently("the node plugin runs", || {
         namespace.pods(SELECTOR).pop().filter(|pod| pod["status"]["containerStatuses"][0]["started"] == true)
     });
-    App::of(&namespace, &pod).kept()
+    TestPod::of(&namespace, &pod).keep_on_failure()
 }
 
 /// Makes the DaemonSet leave the node or come back, as in an upgrade.

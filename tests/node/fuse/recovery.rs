@@ -2,16 +2,16 @@
 
 use serde_json::json;
 
-use crate::app::{IDLE, SIDECAR, Site, pod, volume};
-use crate::bed::{self, NODE};
+use crate::pods::{Fixture, IDLE, SIDECAR, pod, volume};
+use crate::support::{self, NODE};
 
 #[test]
-fn the_app_outlasts_running_out_of_memory_and_its_pod_is_deleted_in_a_crash_loop() {
-    let _turn = bed::shared();
+fn the_app_survives_a_sidecar_oom_kill_and_the_pod_is_deleted_in_a_crash_loop() {
+    let _lock = support::lock_shared();
     let mut data = volume("data", "folder");
     data["csi"]["volumeAttributes"]["limits.memory"] = json!("48Mi");
-    let site = Site::new("memory");
-    let app = site.start(&pod(&[data], IDLE));
+    let fixture = Fixture::new("memory");
+    let app = fixture.start(&pod(&[data], IDLE));
     let cgroup = app.cgroup(SIDECAR);
     NODE.shell(&format!("echo $$ >{cgroup}/cgroup.procs && exec tail /dev/zero"));
     app.wait_until_running(SIDECAR, 1);
@@ -20,7 +20,7 @@ fn the_app_outlasts_running_out_of_memory_and_its_pod_is_deleted_in_a_crash_loop
     assert_eq!(app.status("app")["restartCount"], 0);
 
     // Without its folder the daemon cannot start again, so the sidecar goes into a crash loop.
-    site.shell("mv $PWD $PWD.away");
+    fixture.shell("mv $PWD $PWD.away");
     app.kill_daemon();
     app.wait_until_described(&["volume data is not mounted", "the daemon exited with status"]);
     let listing = app.try_shell("ls /data").expect_err("the volume must not look like an empty folder");
@@ -30,14 +30,14 @@ fn the_app_outlasts_running_out_of_memory_and_its_pod_is_deleted_in_a_crash_loop
 
 #[test]
 fn sub_paths_and_read_only_keep_their_meaning_through_every_kind_of_restart() {
-    let _turn = bed::shared();
-    let site = Site::new("views");
-    site.shell("mkdir -p sub tenants/blue; echo sub >sub/name; echo blue >tenants/blue/name; echo note >note");
+    let _lock = support::lock_shared();
+    let fixture = Fixture::new("views");
+    fixture.shell("mkdir -p sub tenants/blue; echo sub >sub/name; echo blue >tenants/blue/name; echo note >note");
     let team = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "team"}, "data": {"TEAM": "blue"}});
-    site.create(&team);
-    let mut sealed = volume("sealed", "folder");
-    sealed["csi"]["readOnly"] = json!(true);
-    let mut pod = pod(&[volume("data", "folder"), sealed, volume("unused", "folder")], IDLE);
+    fixture.create(&team);
+    let mut read_only = volume("sealed", "folder");
+    read_only["csi"]["readOnly"] = json!(true);
+    let mut pod = pod(&[volume("data", "folder"), read_only, volume("unused", "folder")], IDLE);
     let container = &mut pod["spec"]["containers"][0];
     container["envFrom"] = json!([{"configMapRef": {"name": "team"}}]);
     container["env"] = json!([{"name": "SITE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}}]);
@@ -49,14 +49,14 @@ fn sub_paths_and_read_only_keep_their_meaning_through_every_kind_of_restart() {
         {"name": "data", "mountPath": "/made", "subPathExpr": "made/$(SITE)"},
         {"name": "sealed", "mountPath": "/sealed"},
     ]);
-    let app = site.start(&pod);
+    let app = fixture.start(&pod);
     let check = |step: &str| {
         let script = format!(
             "cat /data/hello /sub/name /note /team/name /sealed/hello; echo {step} >/made/step
             touch /sub/new /sealed/new 2>&1 | grep -c Read-only"
         );
         app.wait_until_prints(&script, "hello\nsub\nnote\nblue\nhello\n2\n");
-        assert_eq!(site.shell(&format!("cat made/{}/step", site.namespace.name())), format!("{step}\n"));
+        assert_eq!(fixture.shell(&format!("cat made/{}/step", fixture.namespace.name())), format!("{step}\n"));
     };
     check("start");
     app.kill_daemon();
@@ -69,10 +69,12 @@ fn sub_paths_and_read_only_keep_their_meaning_through_every_kind_of_restart() {
     app.kill_daemon();
     check("daemon-again");
     let counts = app.mount_counts();
-    app.kill_container(SIDECAR);
-    app.wait_until_running(SIDECAR, 1);
-    check("sidecar");
-    assert_eq!(app.mount_counts(), counts);
+    for restarts in 1..=2 {
+        app.kill_container(SIDECAR);
+        app.wait_until_running(SIDECAR, restarts);
+        check(&format!("sidecar-{restarts}"));
+        assert_eq!(app.mount_counts(), counts);
+    }
     assert_eq!(app.status("app")["restartCount"], 1);
 
     // The sandbox goes too, so the init containers run again, beside the dead mounts.
@@ -81,5 +83,5 @@ fn sub_paths_and_read_only_keep_their_meaning_through_every_kind_of_restart() {
     check("sandbox");
 
     app.delete(&[]);
-    assert_eq!(site.shell("cat hello sub/name note tenants/blue/name; ls sub"), "hello\nsub\nnote\nblue\nname\n");
+    assert_eq!(fixture.shell("cat hello sub/name note tenants/blue/name; ls sub"), "hello\nsub\nnote\nblue\nname\n");
 }

@@ -2,15 +2,15 @@
 
 use serde_json::json;
 
-use crate::app::{IDLE, SIDECAR, Site, pod, volume};
-use crate::bed::{self, NODE};
 use crate::node_plugin;
+use crate::pods::{Fixture, IDLE, SIDECAR, pod, volume};
+use crate::support::{self, NODE};
 
 /// Logs a line for each read that fails or gives something else.
 const READER: &str = "trap exit TERM; while :; do read -r word </data/hello && [ $word = hello ] || echo missed; \
                       sleep 1 & wait; done";
 
-/// Waits for the next start of the plugin's container, which follows the kubelet's back-off.
+/// Kills the node plugin's container, runs `meanwhile`, and waits for the kubelet to restart the container.
 fn kill_node_plugin(meanwhile: impl FnOnce()) {
     let plugin = node_plugin::pod();
     let restarts = plugin.status("node-plugin")["restartCount"].as_u64().expect("a count");
@@ -20,16 +20,16 @@ fn kill_node_plugin(meanwhile: impl FnOnce()) {
 }
 
 #[test]
-fn a_reading_app_outlasts_twenty_daemons_five_node_plugins_an_upgrade_and_the_kubelet() {
-    let _turn = bed::alone();
-    let site = Site::new("restarts");
-    let app = site.start(&pod(&[volume("data", "folder")], READER));
+fn a_reading_app_survives_restarts_of_the_daemon_the_node_plugin_and_the_kubelet() {
+    let _lock = support::lock_exclusive();
+    let fixture = Fixture::new("restarts");
+    let app = fixture.start(&pod(&[volume("data", "folder")], READER));
     let daemon = || NODE.shell(&app.find_daemon()).success();
     let first_daemon = daemon();
 
     (0..3).for_each(|_| kill_node_plugin(|| ()));
     node_plugin::set_scheduled(false);
-    let waiting = site.launch(&pod(&[volume("data", "folder")], IDLE));
+    let waiting = fixture.create_pod(&pod(&[volume("data", "folder")], IDLE));
     waiting.wait_for_event("fuse.podsmith.dev not found in the list of registered CSI drivers");
     assert!(waiting.status("app")["containerID"].is_null());
     node_plugin::set_scheduled(true);
@@ -45,7 +45,7 @@ fn a_reading_app_outlasts_twenty_daemons_five_node_plugins_an_upgrade_and_the_ku
 
     app.crash_and_recover();
     let counts = app.mount_counts();
-    // These daemons die while nothing can mount for their successors.
+    // Kill the daemon while the node plugin is down, so that its replacement has to wait to mount.
     for _ in 0..2 {
         kill_node_plugin(|| app.kill_daemon());
         app.wait_until_prints("cat /data/hello", "hello\n");
@@ -55,23 +55,23 @@ fn a_reading_app_outlasts_twenty_daemons_five_node_plugins_an_upgrade_and_the_ku
     assert_eq!(app.log(SIDECAR).matches("was killed").count(), 20);
     assert_eq!([&app.status("app")["restartCount"], &app.status(SIDECAR)["restartCount"]], [0, 0]);
     app.delete(&[]);
-    assert_eq!(site.shell("cat hello"), "hello\n");
+    assert_eq!(fixture.shell("cat hello"), "hello\n");
 }
 
 #[test]
 fn a_hung_daemon_blocks_no_other_pod_nor_the_node_plugin_nor_its_own_deletion() {
-    let _turn = bed::alone();
-    let site = Site::new("hung");
+    let _lock = support::lock_exclusive();
+    let fixture = Fixture::new("hung");
     let mut stuck = pod(&[volume("data", "folder")], IDLE);
     stuck["spec"]["terminationGracePeriodSeconds"] = json!(1);
-    let hung = site.start(&stuck);
+    let hung = fixture.start(&stuck);
     NODE.shell(&format!("kill -STOP $({})", hung.find_daemon())).success();
     let listing = format!("{}; timeout -s KILL 2 ls /proc/$app/root/data", hung.find_app());
     assert!(!NODE.shell(&listing).status.success(), "the daemon still answers");
     NODE.shell(&format!("{}; nsenter -t $app -m -p ls /data </dev/null >/dev/null 2>&1 &", hung.find_app())).success();
 
     kill_node_plugin(|| ());
-    let other = site.start(&pod(&[volume("data", "folder")], IDLE));
+    let other = fixture.start(&pod(&[volume("data", "folder")], IDLE));
     other.crash_and_recover();
     other.delete(&[]);
     hung.delete(&[]);

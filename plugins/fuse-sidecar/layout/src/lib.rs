@@ -6,12 +6,12 @@ mod role;
 mod view;
 
 pub use role::Role;
-pub use view::{Piece, VARIABLE_PREFIX, View};
+pub use view::{Segment, VARIABLE_PREFIX, View};
 
 /// The CSI driver's name.
 pub const DRIVER: &str = "fuse.podsmith.dev";
 
-/// Holds what podsmith mounts into a sidecar, but for the files that stand in for the image's own.
+/// The directory for everything that podsmith mounts into a sidecar, except `fusermount` and `/etc/passwd`.
 pub const ROOT: &str = "/podsmith-fuse";
 /// The helper, a static program that runs in any image.
 pub const HELPER: &str = "/podsmith-fuse/helper";

@@ -1,4 +1,4 @@
-//! What one or more `volumeMounts` see of a FUSE volume.
+//! A view: the part of a FUSE volume that one or more `volumeMounts` see.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,13 +19,13 @@ pub struct View {
     pub read_only: bool,
     /// Empty for the whole file system.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub sub_path: Vec<Piece>,
+    pub sub_path: Vec<Segment>,
 }
 
 /// A part of a sub-path.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
-pub enum Piece {
+pub enum Segment {
     /// Known at admission.
     Text(String),
     /// A variable that only the kubelet knows.
@@ -38,7 +38,7 @@ pub enum Piece {
 }
 
 impl View {
-    /// As an argument of the helper, in which the kubelet finds nothing to expand.
+    /// The view as the helper's `--view` flag. `$` is escaped, so that the kubelet expands nothing in it.
     pub fn to_argument(&self) -> String {
         format!("--view={}", serde_json::json!(self)).replace('$', r"\u0024")
     }

@@ -1,10 +1,10 @@
-//! The node's side of FUSE volumes. One static program has two parts:
+//! The part of FUSE volumes that runs on nodes. One static program has two roles:
 //!
 //! - `node` is the CSI node plugin, and the only privileged part of podsmith.
 //! - `sidecar` is the helper. The node plugin mounts the program into each sidecar, where it runs the daemon and stands
 //!   in for `fusermount`.
 //!
-//! They speak the [`protocol`] over a socket that only that pod has.
+//! They exchange the messages of [`protocol`] over a Unix socket that only the sidecar's pod can reach.
 
 mod log;
 mod mount_table;
@@ -22,11 +22,11 @@ use clap::Parser;
 #[command(name = "podsmith-fuse", version)]
 enum Command {
     /// Run the node plugin
-    Node(node::Node),
+    Node(node::NodeArgs),
     /// In a sidecar: run the daemon, publish its mount, and restart it
-    Supervise(sidecar::Supervise),
+    Supervise(sidecar::SuperviseArgs),
     /// In a sidecar: check a new mount, and publish each view of it
-    Publish(sidecar::Volume),
+    Publish(sidecar::VolumeArgs),
     /// In a sidecar: succeed once the volume is mounted
     Probe,
 }

@@ -1,4 +1,4 @@
-//! One line to standard error.
+//! Logging to standard error.
 
 /// As `eprintln!`, but a full or closed log does not end the process.
 macro_rules! log {

@@ -1,4 +1,4 @@
-//! What a pod gets.
+//! Injects a sidecar and its volumes for each of a pod's FUSE volumes.
 //!
 //! The pod may be podsmith's own output, which other webhooks have changed since. Its sidecars then stay as they are,
 //! and only the mounts that are new get their views.
@@ -14,15 +14,16 @@ mod warnings;
 
 use std::collections::HashSet;
 
+use podsmith_api::json::text;
 use podsmith_api::{Container, Error, Pod, PodRequest, Refusal, Reply, Result, named, path};
 use podsmith_fuse_layout::Role;
 use serde_json::Value;
 
 use crate::{DRIVER, FuseSidecar};
-use mounts::Mounts;
+use mounts::MountsByVolume;
 use sizing::Sizing;
 use views::Views;
-use volume::Volume;
+use volume::FuseVolume;
 
 /// What is added to the pod.
 #[derive(Default)]
@@ -39,12 +40,13 @@ pub fn mutate(plugin: &FuseSidecar, request: &PodRequest<'_>, reply: &mut Reply)
         return Ok(());
     }
 
-    let mounts = Mounts::of(pod);
-    let (mut refusals, mut asking, mut injected) = (Vec::new(), Vec::new(), Vec::new());
+    let mounts = MountsByVolume::of(pod);
+    let (mut refusals, mut requested, mut injected) = (Vec::new(), Vec::new(), Vec::new());
     for json in fuse_volumes {
         match role(json) {
-            None => asking.extend(Volume::read(json, plugin, namespace, &mut refusals)),
-            // An author can write this volume too, and it is what gives a pod a FUSE connection.
+            None => requested.extend(FuseVolume::read(json, plugin, namespace, &mut refusals)),
+            // A control volume is what gives a pod a FUSE connection, and a pod's author could write one by hand, so
+            // its profile is checked too.
             Some(Role::Control { volume, profile }) => match volume::allowed_profile(plugin, profile, namespace) {
                 Ok(_) => injected.extend(pod.container(&sidecar::name(volume)).map(|sidecar| (volume, sidecar))),
                 Err(refusal) => {
@@ -54,27 +56,28 @@ pub fn mutate(plugin: &FuseSidecar, request: &PodRequest<'_>, reply: &mut Reply)
             Some(_) => {}
         }
     }
-    asking.retain(|volume| {
+    requested.retain(|volume| {
         let is_mounted = !mounts.of_volume(volume.name).is_empty();
-        // The kubelet skips it too, so it can stay as it is for a container that another webhook may add.
+        // The kubelet ignores an unmounted volume. It stays unchanged in case another webhook adds a container that
+        // mounts it.
         if !is_mounted {
             reply.explain(format_args!("no container mounts volume {}, so it gets no sidecar", volume.name));
         }
         is_mounted
     });
-    if asking.is_empty() && injected.is_empty() {
+    if requested.is_empty() && injected.is_empty() {
         return Error::unless_empty(refusals);
     }
 
     let mut additions = Additions::default();
-    let mut all_views = inject(request, &asking, &mounts, &mut additions, reply, &mut refusals)?;
+    let mut all_views = inject(request, &requested, &mounts, &mut additions, reply, &mut refusals)?;
     let earlier_views = injected.iter().map(|(volume, sidecar)| Views::of_sidecar(volume, *sidecar));
     let mut earlier_views: Vec<_> = earlier_views.collect();
     for views in &mut earlier_views {
         views.assign(&mounts, &mut reply.patch, &mut refusals);
         additions.volumes.extend(views.new_volumes());
     }
-    refusals.extend(clashes(pod, &additions));
+    refusals.extend(name_conflicts(pod, &additions));
     Error::unless_empty(refusals)?;
 
     for volume in additions.volumes {
@@ -84,32 +87,33 @@ pub fn mutate(plugin: &FuseSidecar, request: &PodRequest<'_>, reply: &mut Reply)
     all_views.extend(earlier_views.iter().flat_map(Views::names).map(str::to_owned));
     order::place(pod, &sidecars, additions.sidecars, &all_views, &mut reply.patch);
     for (views, sidecar) in earlier_views.iter().zip(sidecars) {
-        tell_of_new_views(sidecar, views, reply);
+        add_views_to_sidecar(sidecar, views, reply);
     }
-    warnings::about_pod(request, reply)
+    warnings::check_pod(request, reply)
 }
 
-/// Gives volumes that ask their sidecars, and returns those volumes' names.
+/// Adds a sidecar for each requested volume, and returns those volumes' names.
 fn inject(
     request: &PodRequest<'_>,
-    asking: &[Volume<'_>],
-    mounts: &Mounts<'_>,
+    requested: &[FuseVolume<'_>],
+    mounts: &MountsByVolume<'_>,
     additions: &mut Additions,
     reply: &mut Reply,
     refusals: &mut Vec<Refusal>,
 ) -> Result<HashSet<String>> {
-    if asking.is_empty() {
+    if requested.is_empty() {
         return Ok(HashSet::new());
     }
-    let (pod, sizing) = (request.pod, Sizing::new(request, asking.len())?);
+    let (pod, sizing) = (request.pod, Sizing::new(request, requested.len())?);
     if !pod.volumes().iter().any(|json| name(json) == sidecar::HELPER_VOLUME && role(json) == Some(Role::Helper)) {
         additions.volumes.push(volume::for_role(sidecar::HELPER_VOLUME, Role::Helper, true));
     }
-    for volume in asking {
+    for volume in requested {
         let mut views = Views::new(volume.name, volume.read_only);
         let assigned = views.assign(mounts, &mut reply.patch, refusals);
-        warnings::about_volume(request, volume, &assigned, &views, reply)?;
-        // The Secret's name goes too, or the kubelet would send the Secret to the node plugin.
+        warnings::check_volume(request, volume, &assigned, &views, reply)?;
+        // Replacing the volume also drops `nodePublishSecretRef`, so the kubelet does not send the Secret to the node
+        // plugin.
         let whole = volume::for_role(volume.name, Role::View { volume: volume.name }, volume.read_only);
         reply.patch.put(path!["spec", "volumes"], "name", whole);
         additions.volumes.extend(views.new_volumes());
@@ -123,10 +127,10 @@ fn inject(
         let (name, profile) = (volume.name, volume.profile_name);
         reply.explain(format_args!("volume {name} is mounted by {}, from profile {profile}", sidecar::name(name)));
     }
-    Ok(asking.iter().map(|volume| volume.name.to_owned()).collect())
+    Ok(requested.iter().map(|volume| volume.name.to_owned()).collect())
 }
 
-fn tell_of_new_views(sidecar: Container<'_>, views: &Views<'_>, reply: &mut Reply) {
+fn add_views_to_sidecar(sidecar: Container<'_>, views: &Views<'_>, reply: &mut Reply) {
     for view in views.added() {
         reply.patch.append(sidecar.path().child("command"), view.to_argument().into());
     }
@@ -136,8 +140,8 @@ fn tell_of_new_views(sidecar: Container<'_>, views: &Views<'_>, reply: &mut Repl
     reply.explain(format_args!("the pod already has {}; new views: {}", sidecar.name(), views.added().len()));
 }
 
-/// Where the pod already uses a name that podsmith is about to add.
-fn clashes(pod: Pod<'_>, additions: &Additions) -> Vec<Refusal> {
+/// Refuses each container or volume of the pod whose name podsmith is about to add.
+fn name_conflicts(pod: Pod<'_>, additions: &Additions) -> Vec<Refusal> {
     let containers: HashSet<_> = additions.sidecars.iter().map(name).collect();
     let volumes: HashSet<_> = additions.volumes.iter().map(name).collect();
     let own_containers = pod.all_containers().filter(|container| containers.contains(container.name()));
@@ -154,5 +158,5 @@ fn role(volume: &Value) -> Option<Role<'_>> {
 }
 
 fn name(entry: &Value) -> &str {
-    entry["name"].as_str().unwrap_or_default()
+    text(&entry["name"])
 }

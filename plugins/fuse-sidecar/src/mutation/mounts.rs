@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use podsmith_api::json::text;
 use podsmith_api::{Container, Path, Pod, path};
 use serde_json::Value;
 
-pub struct Mounts<'a>(HashMap<&'a str, Vec<Mount<'a>>>);
+pub struct MountsByVolume<'a>(HashMap<&'a str, Vec<Mount<'a>>>);
 
 /// One entry of a container's `volumeMounts`.
 #[derive(Clone, Copy)]
@@ -15,13 +16,13 @@ pub struct Mount<'a> {
     pub json: &'a Value,
 }
 
-impl<'a> Mounts<'a> {
+impl<'a> MountsByVolume<'a> {
     pub fn of(pod: Pod<'a>) -> Self {
         let mut by_volume = HashMap::<_, Vec<_>>::new();
         for container in pod.all_containers() {
             for (index, json) in container.mounts().iter().enumerate() {
                 let mount = Mount { container, index, json };
-                by_volume.entry(mount.text("name")).or_default().push(mount);
+                by_volume.entry(text(&mount.json["name"])).or_default().push(mount);
             }
         }
         Self(by_volume)
@@ -34,10 +35,6 @@ impl<'a> Mounts<'a> {
 }
 
 impl<'a> Mount<'a> {
-    pub fn text(self, field: &str) -> &'a str {
-        self.json[field].as_str().unwrap_or_default()
-    }
-
     pub fn field(self, name: &'static str) -> Path {
         self.container.path().join(&path!["volumeMounts", self.index, name])
     }

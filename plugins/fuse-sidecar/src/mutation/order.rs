@@ -1,29 +1,30 @@
-//! Where the sidecars stand among the init containers.
+//! Chooses the sidecars' position among the init containers.
 
 use std::collections::HashSet;
 
 use podsmith_api::{Container, Patch, Pod, path};
 use serde_json::Value;
 
-/// The proxies of service meshes, without which a daemon reaches no server.
+/// Whether the container is a service mesh's proxy. A daemon reaches no server until that proxy runs.
 pub fn is_proxy(container: Container<'_>) -> bool {
     ["istio-proxy", "linkerd-proxy", "kuma-sidecar", "consul-dataplane"].contains(&container.name())
 }
 
-/// Puts new sidecars before the first container that mounts one of the `views`, and otherwise after every native
-/// sidecar, since any may be a proxy. No later than that: an init container may redirect traffic to a proxy that has not
-/// started. The `existing` ones move there too if another webhook has put a reader before them, or a proxy after them.
+/// Inserts the `new` sidecars after the last native sidecar, since any may be a proxy, but before the first container
+/// that mounts one of the `views`. They go no later, because an init container may redirect traffic to a proxy that has
+/// not started. The `existing` sidecars move there too if another webhook has put a container that mounts a view before
+/// them, or a proxy after them.
 pub fn place(pod: Pod<'_>, existing: &[Container<'_>], new: Vec<Value>, views: &HashSet<String>, patch: &mut Patch) {
     let own: HashSet<_> = existing.iter().map(|sidecar| sidecar.name()).collect();
     let is_own = |container: &Container<'_>| own.contains(container.name());
-    let is_reader = |container: &Container<'_>| {
+    let mounts_fuse_volume = |container: &Container<'_>| {
         container.mounts().iter().filter_map(|mount| mount["name"].as_str()).any(|name| views.contains(name))
     };
-    let early: Vec<_> = pod.init_containers().take_while(|container| !is_reader(container)).collect();
-    let is_after_reader = early.iter().filter(|container| is_own(container)).count() < own.len();
+    let early: Vec<_> = pod.init_containers().take_while(|container| !mounts_fuse_volume(container)).collect();
+    let is_after_consumer = early.iter().filter(|container| is_own(container)).count() < own.len();
     let is_before_proxy = early.iter().skip_while(|it| !is_own(it)).any(|it| it.is_sidecar() && is_proxy(*it));
 
-    let must_move = is_after_reader || is_before_proxy;
+    let must_move = is_after_consumer || is_before_proxy;
     let moved = if must_move { existing } else { &[] };
     for sidecar in moved {
         patch.remove(sidecar.path());

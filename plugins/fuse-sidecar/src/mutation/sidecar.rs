@@ -2,20 +2,22 @@
 
 use std::path::Path;
 
+use podsmith_api::json::text;
 use podsmith_api::{Container, Pod, names};
 use podsmith_fuse_layout::{CONTROL, HELPER, ROOT, Role, SECRET_PATH, SECRET_SOURCE, View};
 use serde_json::{Map, Value, json};
 
 use super::views::Views;
-use super::volume::{self, Volume};
+use super::volume::{self, FuseVolume};
 use crate::expansion::escape;
-use crate::profile::{Profile, text};
+use crate::profile::{Profile, string_field};
 
-/// All of a pod's sidecars share it.
+/// The volume that holds the helper program. All of a pod's sidecars share it.
 pub const HELPER_VOLUME: &str = "podsmith-helper";
 const DEFAULT_USER: u32 = 65532;
 const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
-/// libfuse tries the path that it was built with before `PATH`, and the image's own program there cannot mount.
+/// Where the helper is mounted over the image's own `fusermount`, which cannot mount without privilege. libfuse tries
+/// the path that it was built with before `PATH`.
 const FUSERMOUNT_PATHS: [&str; 6] = [
     "/bin/fusermount",
     "/bin/fusermount3",
@@ -33,7 +35,7 @@ pub fn name(volume: &str) -> String {
 pub fn container(
     pod: Pod<'_>,
     app: Container<'_>,
-    volume: &Volume<'_>,
+    volume: &FuseVolume<'_>,
     views: &Views<'_>,
     resources: Value,
     volumes: &mut Vec<Value>,
@@ -52,7 +54,8 @@ pub fn container(
     container
 }
 
-/// Most daemons show their own user and group as each file's owner, so the app's give the app access.
+/// Runs the daemon as the app's user and group. Most daemons report their own as each file's owner, so the app gets
+/// access.
 fn user_and_group(pod: Pod<'_>, app: Container<'_>, profile: &Profile) -> (u32, u32) {
     let not_root = |id: u64| u32::try_from(id).ok().filter(|id| *id != 0);
     let (of_app, of_pod) = (&app.json()["securityContext"], &pod.spec()["securityContext"]);
@@ -61,7 +64,7 @@ fn user_and_group(pod: Pod<'_>, app: Container<'_>, profile: &Profile) -> (u32, 
     (user, stated("fsGroup").or_else(|| stated("runAsGroup")).unwrap_or(user))
 }
 
-fn command(volume: &Volume<'_>, views: &Views<'_>) -> Vec<String> {
+fn command(volume: &FuseVolume<'_>, views: &Views<'_>) -> Vec<String> {
     let mut command = vec![HELPER.into(), "supervise".into(), format!("--volume={}", escape(volume.name))];
     command.extend(volume.read_only.then(|| "--read-only".into()));
     command.extend(volume.profile.helper_flags.iter().cloned());
@@ -69,10 +72,10 @@ fn command(volume: &Volume<'_>, views: &Views<'_>) -> Vec<String> {
     command
 }
 
-fn env(app: Container<'_>, volume: &Volume<'_>, views: &Views<'_>) -> Vec<Value> {
+fn env(app: Container<'_>, volume: &FuseVolume<'_>, views: &Views<'_>) -> Vec<Value> {
     let profile = volume.profile;
     let plain = |name: &str, value: &str| json!({"name": name, "value": escape(value)});
-    // These go first, so that a `$(NAME)` in one cannot refer to the sidecar's own variables.
+    // Inherited variables go first, so that a `$(NAME)` in one cannot refer to the sidecar's own variables.
     let inherited = profile.inherit.env.iter().filter_map(|name| app.env().iter().rfind(|it| it["name"] == **name));
     let mut env: Vec<_> = inherited.cloned().collect();
     env.extend([plain("MOUNT_PATH", &profile.mount_path), plain("MOUNT_READ_ONLY", &volume.read_only.to_string())]);
@@ -88,15 +91,16 @@ fn env(app: Container<'_>, volume: &Volume<'_>, views: &Views<'_>) -> Vec<Value>
     env
 }
 
-fn mounts(app: Container<'_>, volume: &Volume<'_>, passwd_role: Role<'_>, volumes: &mut Vec<Value>) -> Vec<Value> {
+fn mounts(app: Container<'_>, volume: &FuseVolume<'_>, passwd_role: Role<'_>, volumes: &mut Vec<Value>) -> Vec<Value> {
     let profile = volume.profile;
     let own_name = |purpose: &str| names::fitted(&format!("podsmith-{purpose}-{}", volume.name));
     let read_only = |name: &str, path: &str| json!({"name": name, "mountPath": path, "readOnly": true});
 
     let control = own_name("control");
     volumes.push(volume::for_role(&control, Role::Control { volume: volume.name, profile: volume.profile_name }, true));
-    let mut mounts = vec![read_only(&control, CONTROL), read_only(HELPER_VOLUME, HELPER)];
-    mounts[0]["mountPropagation"] = "HostToContainer".into();
+    // Without propagation, a restarted sidecar would keep a copy of the previous daemon's dead mount.
+    let control_mount = |path: &str| json!({"name": control, "mountPath": path, "readOnly": true, "mountPropagation": "HostToContainer"});
+    let mut mounts = vec![control_mount(CONTROL), read_only(HELPER_VOLUME, HELPER)];
     if let Some(secret) = volume.secret.filter(|_| !profile.secret_files.is_empty()) {
         let items: Vec<_> = profile.secret_files.iter().map(|key| json!({"key": key, "path": key})).collect();
         volumes.push(json!({"name": own_name("secret"), "secret": {"secretName": secret, "items": items}}));
@@ -104,7 +108,7 @@ fn mounts(app: Container<'_>, volume: &Volume<'_>, passwd_role: Role<'_>, volume
     }
 
     let renamed = |entry: &Map<String, Value>| {
-        let own = text(entry, "name");
+        let own = string_field(entry, "name");
         let mut entry = Value::Object(entry.clone());
         entry["name"] = names::derived(&format!("podsmith-{own}-{}", volume.name), &[volume.name, own]).into();
         entry
@@ -112,7 +116,7 @@ fn mounts(app: Container<'_>, volume: &Volume<'_>, passwd_role: Role<'_>, volume
     volumes.extend(profile.volumes.iter().map(renamed));
     let mut chosen: Vec<_> = profile.mounts.iter().map(renamed).collect();
     for mount in app.mounts().iter().filter(|mount| profile.inherits_volume(super::name(mount))) {
-        let path = mount["mountPath"].as_str().unwrap_or_default();
+        let path = text(&mount["mountPath"]);
         if !Path::new(path).starts_with(ROOT) && !is_covered(path, &chosen) {
             let mut mount = mount.clone();
             mount["readOnly"] = true.into();
@@ -120,16 +124,16 @@ fn mounts(app: Container<'_>, volume: &Volume<'_>, passwd_role: Role<'_>, volume
         }
     }
 
-    // The rest give way to what the profile mounts.
+    // The remaining mounts are skipped where the profile or an inherited volume already covers the path.
     let is_free = |path: &&str| !is_covered(path, &chosen);
     mounts.extend(FUSERMOUNT_PATHS.into_iter().filter(is_free).map(|path| read_only(HELPER_VOLUME, path)));
     if is_free(&"/etc/passwd") {
         volumes.push(volume::for_role(&own_name("passwd"), passwd_role, true));
         mounts.push(read_only(&own_name("passwd"), "/etc/passwd"));
     }
-    // Kubernetes mounts the pod's API token wherever this path is free, and a daemon has no use for it.
+    // Kubernetes mounts the pod's API token wherever this path is free. A daemon has no use for it, so occupy the path.
     if !chosen.iter().any(|mount| mount["mountPath"] == TOKEN_PATH) {
-        mounts.push(read_only(&control, TOKEN_PATH));
+        mounts.push(control_mount(TOKEN_PATH));
     }
     mounts.extend(chosen);
     mounts

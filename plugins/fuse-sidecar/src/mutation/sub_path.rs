@@ -3,55 +3,56 @@
 //! The helper mounts the sub-path itself, so that it can do so again after a crash. Values that only the kubelet knows
 //! go to the sidecar, under names that podsmith chooses.
 
+use podsmith_api::json::{items, text};
 use podsmith_api::names::{is_data_key, stays_inside};
 use podsmith_api::{Container, Refusal, names};
-use podsmith_fuse_layout::{Piece, VARIABLE_PREFIX};
+use podsmith_fuse_layout::{Segment, VARIABLE_PREFIX};
 use serde_json::{Value, json};
 
 use super::mounts::Mount;
 use crate::expansion::{Token, tokens};
 
-/// Variables that refer to each other can double the work with each one.
+/// Bounds the expansion, which can grow exponentially when variables refer to each other.
 const MAX_REFERENCES: usize = 64;
 const MAX_LENGTH: usize = 4096;
 
 pub struct SubPath {
-    pub pieces: Vec<Piece>,
-    /// What the sidecar needs in order to finish it.
+    pub segments: Vec<Segment>,
+    /// The variables that the sidecar needs in order to expand the rest.
     pub env: Vec<Value>,
 }
 
-/// `view` keeps the variables of one mount apart from another's.
+/// Reads the mount's sub-path. `view` makes the names of the sidecar's variables unique to this mount.
 pub fn read(mount: Mount<'_>, view: &str) -> Result<SubPath, Refusal> {
-    let (plain, expression) = (mount.text("subPath"), mount.text("subPathExpr"));
+    let (plain, expression) = (text(&mount.json["subPath"]), text(&mount.json["subPathExpr"]));
     let field = if expression.is_empty() { "subPath" } else { "subPathExpr" };
     let refuse = |problem: String, fix: &str| Refusal::new(mount.field(field), problem, fix);
-    // The API server checks these after admission, when they are no longer there.
+    // The API server validates these fields after admission, when podsmith has removed them, so validate them here.
     if !plain.is_empty() && !expression.is_empty() {
         return Err(refuse("cannot stand beside subPath".into(), "remove one of them"));
     }
-    let sub_path = SubPath { pieces: Vec::new(), env: Vec::new() };
-    let mut reader = Reader { container: mount.container, view, references: 0, length: 0, sub_path };
-    let read = reader.text(plain).and_then(|()| reader.expand(expression, None));
+    let sub_path = SubPath { segments: Vec::new(), env: Vec::new() };
+    let mut expander = Expander { container: mount.container, view, references: 0, length: 0, sub_path };
+    let read = expander.push_text(plain).and_then(|()| expander.expand(expression, None));
     read.map_err(|(problem, fix)| refuse(problem, fix))?;
-    if !stays_inside(&outline(&reader.sub_path.pieces)) {
+    if !stays_inside(&display(&expander.sub_path.segments)) {
         return Err(refuse("leads out of the volume".into(), "write a relative path without .."));
     }
-    Ok(reader.sub_path)
+    Ok(expander.sub_path)
 }
 
 /// The sub-path, with `$(NAME)` for what is not known yet.
-pub fn outline(pieces: &[Piece]) -> String {
-    let show = |piece: &Piece| match piece {
-        Piece::Text(text) => text.clone(),
-        Piece::Variable { name, .. } => format!("$({name})"),
+pub fn display(segments: &[Segment]) -> String {
+    let show = |segment: &Segment| match segment {
+        Segment::Text(text) => text.clone(),
+        Segment::Variable { name, .. } => format!("$({name})"),
     };
-    pieces.iter().map(show).collect()
+    segments.iter().map(show).collect()
 }
 
-type Fault = (String, &'static str);
+type ExpansionError = (String, &'static str);
 
-struct Reader<'a> {
+struct Expander<'a> {
     container: Container<'a>,
     view: &'a str,
     references: usize,
@@ -59,32 +60,33 @@ struct Reader<'a> {
     sub_path: SubPath,
 }
 
-impl Reader<'_> {
-    /// `within` is the position of the variable whose value this is: it sees only those before it.
-    fn expand(&mut self, text: &str, within: Option<usize>) -> Result<(), Fault> {
+impl Expander<'_> {
+    /// Expands `text`. If it is a variable's value, `within` is that variable's index, and only earlier variables are
+    /// visible.
+    fn expand(&mut self, text: &str, within: Option<usize>) -> Result<(), ExpansionError> {
         for token in tokens(text) {
             match token {
-                Token::Text(text) => self.text(text)?,
+                Token::Text(text) => self.push_text(text)?,
                 Token::Reference(name) => self.reference(name, within)?,
             }
         }
         Ok(())
     }
 
-    fn text(&mut self, text: &str) -> Result<(), Fault> {
+    fn push_text(&mut self, text: &str) -> Result<(), ExpansionError> {
         self.length += text.len();
         if self.length > MAX_LENGTH {
             return Err((format!("is longer than {MAX_LENGTH} bytes"), "shorten it"));
         }
-        match self.sub_path.pieces.last_mut() {
-            Some(Piece::Text(last)) => last.push_str(text),
+        match self.sub_path.segments.last_mut() {
+            Some(Segment::Text(last)) => last.push_str(text),
             _ if text.is_empty() => {}
-            _ => self.sub_path.pieces.push(Piece::Text(text.into())),
+            _ => self.sub_path.segments.push(Segment::Text(text.into())),
         }
         Ok(())
     }
 
-    fn reference(&mut self, name: &str, within: Option<usize>) -> Result<(), Fault> {
+    fn reference(&mut self, name: &str, within: Option<usize>) -> Result<(), ExpansionError> {
         self.references += 1;
         if self.references > MAX_REFERENCES {
             return Err((format!("depends on more than {MAX_REFERENCES} variables"), "simplify it"));
@@ -93,19 +95,19 @@ impl Reader<'_> {
         let visible = &env[..within.unwrap_or(env.len())];
         let sources = match visible.iter().rposition(|entry| entry["name"] == name) {
             Some(position) if visible[position]["valueFrom"].is_object() => {
-                vec![self.own_source(&visible[position]["valueFrom"])]
+                vec![self.source_for_sidecar(&visible[position]["valueFrom"])]
             }
             Some(position) => {
-                return match visible[position]["value"].as_str().unwrap_or_default() {
+                return match text(&visible[position]["value"]) {
                     "" if within.is_none() => Err((format!("the variable {name:?} is empty"), "give it a value")),
                     value => self.expand(value, Some(position)),
                 };
             }
-            None => self.bulk_sources(name),
+            None => self.env_from_sources(name),
         };
         if sources.is_empty() {
             return match within {
-                Some(_) => self.text(&format!("$({name})")),
+                Some(_) => self.push_text(&format!("$({name})")),
                 None => Err((format!("the container has no variable {name:?}"), "add it under env")),
             };
         }
@@ -115,12 +117,12 @@ impl Reader<'_> {
             self.sub_path.env.push(json!({"name": copy, "valueFrom": source}));
             from.push(copy);
         }
-        self.sub_path.pieces.push(Piece::Variable { name: name.into(), from });
+        self.sub_path.segments.push(Segment::Variable { name: name.into(), from });
         Ok(())
     }
 
-    /// The same source, as another container has to name it.
-    fn own_source(&self, source: &Value) -> Value {
+    /// Copies a `valueFrom` for the sidecar. A `resourceFieldRef` has to name the app's container there.
+    fn source_for_sidecar(&self, source: &Value) -> Value {
         let mut source = source.clone();
         if let Some(Value::Object(resource)) = source.get_mut("resourceFieldRef")
             && resource.get("containerName").and_then(Value::as_str).is_none_or(str::is_empty)
@@ -131,13 +133,13 @@ impl Reader<'_> {
     }
 
     /// The `envFrom` entries that could hold the variable, the winning one first.
-    fn bulk_sources(&self, name: &str) -> Vec<Value> {
+    fn env_from_sources(&self, name: &str) -> Vec<Value> {
         let source = |entry: &Value| {
-            let key = name.strip_prefix(entry["prefix"].as_str().unwrap_or_default()).filter(|key| is_data_key(key))?;
+            let key = name.strip_prefix(text(&entry["prefix"])).filter(|key| is_data_key(key))?;
             let kinds = [("configMapRef", "configMapKeyRef"), ("secretRef", "secretKeyRef")];
             let (whole, single) = kinds.into_iter().find(|(whole, _)| entry[whole].is_object())?;
             Some(json!({single: {"name": entry[whole]["name"], "key": key, "optional": true}}))
         };
-        self.container.json()["envFrom"].as_array().into_iter().flatten().rev().filter_map(source).collect()
+        items(&self.container.json()["envFrom"]).iter().rev().filter_map(source).collect()
     }
 }

@@ -1,12 +1,13 @@
-//! Points each of an app's mounts at a view of its FUSE volume. Mounts that see the same share one.
+//! Points each of an app's mounts at a view of its FUSE volume. Mounts with the same sub-path and access share a view.
 
 use std::collections::HashMap;
 
+use podsmith_api::json::{items, text};
 use podsmith_api::{Container, Patch, Refusal, names};
-use podsmith_fuse_layout::{Piece, Role, View};
+use podsmith_fuse_layout::{Role, Segment, View};
 use serde_json::Value;
 
-use super::mounts::{Mount, Mounts};
+use super::mounts::{Mount, MountsByVolume};
 use super::{sub_path, volume};
 
 /// The views of one FUSE volume.
@@ -14,9 +15,9 @@ pub struct Views<'a> {
     volume: &'a str,
     /// The first is the whole file system, under the volume's own name.
     all: Vec<View>,
-    /// How many the pod already has.
+    /// How many of `all` the pod already had.
     existing: usize,
-    positions: HashMap<(bool, Vec<Piece>), usize>,
+    positions: HashMap<(bool, Vec<Segment>), usize>,
     /// The variables that the sidecar needs for the added views.
     pub env: Vec<Value>,
 }
@@ -28,7 +29,7 @@ impl<'a> Views<'a> {
 
     /// The views that an earlier call gave a sidecar.
     pub fn of_sidecar(volume: &'a str, sidecar: Container<'_>) -> Self {
-        let arguments = || sidecar.json()["command"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let arguments = || items(&sidecar.json()["command"]).iter().filter_map(Value::as_str);
         Self::with(volume, arguments().any(|it| it == "--read-only"), arguments().filter_map(View::from_argument))
     }
 
@@ -42,16 +43,16 @@ impl<'a> Views<'a> {
     /// Returns each mount with the position of its view.
     pub fn assign<'p>(
         &mut self,
-        mounts: &Mounts<'p>,
+        mounts: &MountsByVolume<'p>,
         patch: &mut Patch,
         refusals: &mut Vec<Refusal>,
     ) -> Vec<(Mount<'p>, usize)> {
         let mut assigned = Vec::new();
         for base in 0..self.existing {
             for mount in mounts.of_volume(&self.all[base].name) {
-                match self.narrow(base, *mount) {
+                match self.view_for_mount(base, *mount) {
                     Ok(position) => {
-                        point(*mount, &self.all[position], patch);
+                        redirect_mount(*mount, &self.all[position], patch);
                         assigned.push((*mount, position));
                     }
                     Err(refusal) => refusals.push(refusal),
@@ -62,15 +63,15 @@ impl<'a> Views<'a> {
     }
 
     /// The view that results when a mount's own `subPath` and `readOnly` apply to the view that it names.
-    fn narrow(&mut self, base: usize, mount: Mount<'_>) -> Result<usize, Refusal> {
+    fn view_for_mount(&mut self, base: usize, mount: Mount<'_>) -> Result<usize, Refusal> {
         let name = names::fitted(&format!("podsmith-view-{}-{}", self.volume, self.all.len()));
         let own = sub_path::read(mount, &name)?;
         let read_only = self.all[base].read_only || mount.json["readOnly"] == true;
         let mut sub_path = self.all[base].sub_path.clone();
-        if !sub_path.is_empty() && !own.pieces.is_empty() {
-            sub_path.push(Piece::Text("/".into()));
+        if !sub_path.is_empty() && !own.segments.is_empty() {
+            sub_path.push(Segment::Text("/".into()));
         }
-        sub_path.extend(own.pieces);
+        sub_path.extend(own.segments);
         Ok(*self.positions.entry((read_only, sub_path.clone())).or_insert_with(|| {
             self.env.extend(own.env);
             self.all.push(View { name, read_only, sub_path });
@@ -95,18 +96,18 @@ impl<'a> Views<'a> {
     }
 }
 
-fn point(mount: Mount<'_>, view: &View, patch: &mut Patch) {
-    if mount.text("name") != view.name {
+fn redirect_mount(mount: Mount<'_>, view: &View, patch: &mut Patch) {
+    if text(&mount.json["name"]) != view.name {
         patch.set(mount.field("name"), view.name.as_str());
     }
-    // The last rules out propagation, and adds nothing here: a view has no mounts below it.
+    // `recursiveReadOnly` is incompatible with mount propagation, and adds nothing here: a view has no mounts below it.
     for field in ["subPath", "subPathExpr", "recursiveReadOnly"] {
         if !mount.json[field].is_null() {
             patch.remove(mount.field(field));
         }
     }
     // This is how the mount of a restarted daemon reaches the container.
-    if mount.text("mountPropagation") != "Bidirectional" {
+    if text(&mount.json["mountPropagation"]) != "Bidirectional" {
         patch.set(mount.field("mountPropagation"), "HostToContainer");
     }
     if view.read_only {

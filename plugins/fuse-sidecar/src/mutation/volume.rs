@@ -1,7 +1,8 @@
-//! A volume that asks, checked against its profile.
+//! A FUSE volume as the pod's author wrote it, validated against its profile.
 
 use std::borrow::Cow;
 
+use podsmith_api::json::text;
 use podsmith_api::{Path, Refusal, closest_match, named, names, path};
 use podsmith_fuse_layout::{DRIVER, Role};
 use serde_json::{Map, Value, json};
@@ -9,7 +10,7 @@ use serde_json::{Map, Value, json};
 use crate::FuseSidecar;
 use crate::profile::{Profile, Resources};
 
-pub struct Volume<'a> {
+pub struct FuseVolume<'a> {
     pub name: &'a str,
     pub profile_name: &'a str,
     pub profile: &'a Profile,
@@ -20,43 +21,43 @@ pub struct Volume<'a> {
     pub resources: Cow<'a, Resources>,
 }
 
-impl<'a> Volume<'a> {
-    /// `None` if it added to `refusals`.
+impl<'a> FuseVolume<'a> {
+    /// Validates the volume. If it is invalid, adds the errors to `refusals` and returns `None`.
     pub fn read(
         json: &'a Value,
         plugin: &'a FuseSidecar,
         namespace: &str,
         refusals: &mut Vec<Refusal>,
     ) -> Option<Self> {
-        let name = json["name"].as_str().unwrap_or_default();
+        let name = text(&json["name"]);
         let under_csi = |refusal: Refusal| refusal.under(&path!["spec", "volumes", named(name), "csi"]);
         Self::check(name, &json["csi"], plugin, namespace)
-            .map_err(|mistakes| refusals.extend(mistakes.into_iter().map(under_csi)))
+            .map_err(|errors| refusals.extend(errors.into_iter().map(under_csi)))
             .ok()
     }
 
     fn check(name: &'a str, csi: &'a Value, plugin: &'a FuseSidecar, namespace: &str) -> Result<Self, Vec<Refusal>> {
         let in_attributes = |refusal: Refusal| refusal.under(&path!["volumeAttributes"]);
-        let profile_name = csi["volumeAttributes"]["profile"].as_str().unwrap_or_default();
+        let profile_name = text(&csi["volumeAttributes"]["profile"]);
         let profile = allowed_profile(plugin, profile_name, namespace).map_err(|it| vec![in_attributes(it)])?;
         let attributes = csi["volumeAttributes"].as_object();
         let attributes = attributes.ok_or_else(|| vec![in_attributes(unknown_profile("", plugin, namespace))])?;
 
-        let mut mistakes = Vec::new();
-        let parameters = parameters(attributes, profile, &mut mistakes);
-        let resources = profile.resources.changed(attributes, &profile.max_resources);
-        let resources = resources.map_err(|mistake| mistakes.push(mistake)).ok();
-        let mut mistakes: Vec<_> = mistakes.into_iter().map(in_attributes).collect();
+        let mut errors = Vec::new();
+        let parameters = parameters(attributes, profile, &mut errors);
+        let resources = profile.resources.with_overrides(attributes, &profile.max_resources);
+        let resources = resources.map_err(|error| errors.push(error)).ok();
+        let mut errors: Vec<_> = errors.into_iter().map(in_attributes).collect();
         let reference = &csi["nodePublishSecretRef"];
         let secret = reference["name"].as_str();
         if !reference.is_null() && !secret.is_some_and(names::is_dns_subdomain) {
             let fix = "name a Secret in the pod's namespace, or remove nodePublishSecretRef";
-            mistakes.push(Refusal::new(path!["nodePublishSecretRef", "name"], "is not a Secret's name", fix));
+            errors.push(Refusal::new(path!["nodePublishSecretRef", "name"], "is not a Secret's name", fix));
         }
         if !csi["readOnly"].is_null() && !csi["readOnly"].is_boolean() {
-            mistakes.push(Refusal::new(path!["readOnly"], "is not a boolean", "write true or false, without quotes"));
+            errors.push(Refusal::new(path!["readOnly"], "is not a boolean", "write true or false, without quotes"));
         }
-        let Some(resources) = resources.filter(|_| mistakes.is_empty()) else { return Err(mistakes) };
+        let Some(resources) = resources.filter(|_| errors.is_empty()) else { return Err(errors) };
         Ok(Self { name, profile_name, profile, read_only: csi["readOnly"] == true, secret, parameters, resources })
     }
 }
@@ -95,13 +96,13 @@ fn unknown_profile(name: &str, plugin: &FuseSidecar, namespace: &str) -> Refusal
 fn parameters<'a>(
     attributes: &'a Map<String, Value>,
     profile: &'a Profile,
-    mistakes: &mut Vec<Refusal>,
+    errors: &mut Vec<Refusal>,
 ) -> Vec<(&'a str, &'a str)> {
     let is_known = |key: &str| key == "profile" || profile.parameters.contains_key(key) || Resources::is_attribute(key);
     for key in attributes.keys().filter(|key| !is_known(key)).take(10) {
         let known: Vec<_> = profile.parameters.keys().map(String::as_str).collect();
         let fix = if known.is_empty() { "remove it".into() } else { suggestion(key, &known) };
-        mistakes.push(Refusal::new(path![key], "is not a parameter of the profile", fix));
+        errors.push(Refusal::new(path![key], "is not a parameter of the profile", fix));
     }
     let mut values = Vec::new();
     for (name, parameter) in &profile.parameters {
@@ -109,14 +110,16 @@ fn parameters<'a>(
         let hint = &parameter.hint;
         match (attributes.get(name), parameter.default.as_deref()) {
             (None, Some(default)) => values.push((parameter.variable.as_str(), default)),
-            (None, None) => mistakes.push(Refusal::new(field(), "is missing", format!("add it{hint}"))),
-            (Some(Value::String(value)), default) => match parameter.fault(value).filter(|_| default != Some(value)) {
-                None => values.push((&parameter.variable, value)),
-                Some(fix) => {
-                    mistakes.push(Refusal::new(field(), format!("{} is not allowed", quoted(value)), fix + hint));
+            (None, None) => errors.push(Refusal::new(field(), "is missing", format!("add it{hint}"))),
+            (Some(Value::String(value)), default) => {
+                match parameter.validation_error(value).filter(|_| default != Some(value)) {
+                    None => values.push((&parameter.variable, value)),
+                    Some(fix) => {
+                        errors.push(Refusal::new(field(), format!("{} is not allowed", quoted(value)), fix + hint));
+                    }
                 }
-            },
-            (Some(_), _) => mistakes.push(Refusal::new(field(), "is not text", "put it in quotes")),
+            }
+            (Some(_), _) => errors.push(Refusal::new(field(), "is not text", "put it in quotes")),
         }
     }
     values

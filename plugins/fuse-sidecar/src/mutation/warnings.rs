@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use podsmith_api::cluster::sources::RUNTIME_CLASSES;
+use podsmith_api::json::text;
 use podsmith_api::{PodRequest, Reply, Result};
 
 use super::mounts::Mount;
 use super::views::Views;
-use super::volume::Volume;
+use super::volume::FuseVolume;
 use super::{order, sub_path};
-use crate::profile::text;
+use crate::profile::string_field;
 
 const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 /// Parts of the usual names and handlers of runtimes whose containers do not share the node's mounts.
@@ -26,10 +27,10 @@ const RESTRICTED_VOLUMES: [&str; 9] = [
     "projected",
     "secret",
 ];
-/// Comparing mounts costs the square of their number.
+/// Bounds the pairwise comparison of mounts, which is quadratic.
 const MAX_COMPARED: usize = 64;
 
-pub fn about_pod(request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
+pub fn check_pod(request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
     let (pod, cluster) = (request.pod, request.context.cluster);
     if let Some(class) = pod.spec()["runtimeClassName"].as_str().filter(|class| !class.is_empty()) {
         let stored = cluster.get(&RUNTIME_CLASSES, "", class)?;
@@ -58,33 +59,33 @@ pub fn about_pod(request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
     Ok(())
 }
 
-/// `mounts` has the position of each mount's view.
-pub fn about_volume(
+/// Warns about one volume. Each of the `mounts` comes with the index of its view in `views`.
+pub fn check_volume(
     request: &PodRequest<'_>,
-    volume: &Volume<'_>,
+    volume: &FuseVolume<'_>,
     mounts: &[(Mount<'_>, usize)],
     views: &Views<'_>,
     reply: &mut Reply,
 ) -> Result<()> {
     let (name, profile) = (volume.name, volume.profile);
-    about_pod_security(request, volume, reply)?;
+    check_pod_security(request, volume, reply)?;
     if volume.secret.is_some() && profile.secret_keys.is_empty() && profile.secret_files.is_empty() {
         reply.warn(format!("volume {name} names a Secret, but profile {} reads none", volume.profile_name));
     }
-    let lasting = mounts.iter().filter(|(mount, _)| !mount.container.is_init() || mount.container.is_sidecar());
-    let lasting: Vec<_> = lasting.take(MAX_COMPARED).collect();
+    let long_running = mounts.iter().filter(|(mount, _)| !mount.container.is_init() || mount.container.is_sidecar());
+    let long_running: Vec<_> = long_running.take(MAX_COMPARED).collect();
 
     // Looking a folder up in a dead mount makes the kernel drop it, and nothing can be mounted on it again.
-    let folders: Vec<_> = lasting.iter().map(|(_, view)| sub_path::outline(&views.get(*view).sub_path)).collect();
+    let folders: Vec<_> = long_running.iter().map(|(_, view)| sub_path::display(&views.get(*view).sub_path)).collect();
     if let Some(inner) = folders.iter().find(|inner| folders.iter().any(|outer| is_below(inner, outer))) {
         reply.warn(format!(
             "volume {name} is mounted at sub-path {inner:?} and also above it, so the inner mount may not recover \
              from a crash of the daemon; to be sure of it, declare a second volume for it"
         ));
     }
-    for (outer, _) in lasting {
+    for (outer, _) in long_running {
         let mut paths = outer.container.mounts().iter().filter_map(|mount| mount["mountPath"].as_str());
-        if let Some(inner) = paths.find(|inner| is_below(inner, outer.text("mountPath"))) {
+        if let Some(inner) = paths.find(|inner| is_below(inner, text(&outer.json["mountPath"]))) {
             reply.warn(format!(
                 "{inner} in container {} lies inside FUSE volume {name}, and will be hidden once the daemon \
                  restarts; mount it elsewhere",
@@ -96,7 +97,7 @@ pub fn about_volume(
 }
 
 /// The sidecar passes every level, but a profile's own volumes may not.
-fn about_pod_security(request: &PodRequest<'_>, volume: &Volume<'_>, reply: &mut Reply) -> Result<()> {
+fn check_pod_security(request: &PodRequest<'_>, volume: &FuseVolume<'_>, reply: &mut Reply) -> Result<()> {
     for own in &volume.profile.volumes {
         let Some(kind) = own.keys().find(|key| *key != "name" && !RESTRICTED_VOLUMES.contains(&key.as_str())) else {
             continue;
@@ -108,7 +109,7 @@ fn about_pod_security(request: &PodRequest<'_>, volume: &Volume<'_>, reply: &mut
                 "Pod Security will refuse the pods: profile {} has the {kind} volume {}, and namespace {} enforces \
                  {level}; use another profile",
                 volume.profile_name,
-                text(own, "name"),
+                string_field(own, "name"),
                 namespace.name
             ));
         }

@@ -1,10 +1,11 @@
-//! A profile, checked, with everything that it fixes worked out once.
+//! A validated profile, with the parts that are the same for every pod computed once.
 
 mod parameter;
 mod resources;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use podsmith_api::json::text;
 use podsmith_api::{Path, Refusal, closest_match, names, path};
 use podsmith_fuse_layout::{DESCRIPTOR, HELPER, MOUNT_PATH, ROOT};
 use regex::RegexSet;
@@ -67,8 +68,8 @@ impl Profile {
             let fix = format!("write 1 to {}; a sidecar never runs as root", i32::MAX);
             return Err(Refusal::new(path!["container", "runAsUser"], "is out of range", fix));
         }
-        let resources =
-            Resources::of_daemon(&config.container.resources).map_err(|r| r.under(&path!["container", "resources"]))?;
+        let resources = Resources::from_config(&config.container.resources)
+            .map_err(|r| r.under(&path!["container", "resources"]))?;
         let required = config.secret_keys.into_iter().map(|key| (key, false));
         Ok(Self {
             namespaces: namespaces(&config.namespaces)?,
@@ -84,7 +85,7 @@ impl Profile {
             volumes: config.volumes,
             mounts: config.container.volume_mounts,
             pull_secrets: config.image_pull_secrets.into_iter().map(|secret| secret.name).collect(),
-            max_resources: resources.bounds(&config.max_resources).map_err(|r| r.under(&path!["maxResources"]))?,
+            max_resources: resources.maximums(&config.max_resources).map_err(|r| r.under(&path!["maxResources"]))?,
             resources,
         })
     }
@@ -100,9 +101,9 @@ impl Profile {
     }
 }
 
-/// A text field of a volume, mount or variable.
-pub fn text<'a>(entry: &'a Map<String, Value>, field: &str) -> &'a str {
-    entry.get(field).and_then(Value::as_str).unwrap_or_default()
+/// A string field of a profile's volume, mount or variable, or `""`.
+pub fn string_field<'a>(entry: &'a Map<String, Value>, field: &str) -> &'a str {
+    entry.get(field).map_or("", text)
 }
 
 fn namespaces(patterns: &[String]) -> Result<RegexSet, Refusal> {
@@ -147,7 +148,8 @@ fn check_variables(config: &FuseProfile, parameters: &BTreeMap<String, Parameter
     let mut defined = BTreeSet::from(OWN_VARIABLES);
     let env = &config.container.env;
     let from_parameters = parameters.iter().map(|(name, parameter)| (path!["parameters", name], &*parameter.variable));
-    let from_env = env.iter().enumerate().map(|(i, entry)| (path!["container", "env", i, "name"], text(entry, "name")));
+    let from_env =
+        env.iter().enumerate().map(|(i, entry)| (path!["container", "env", i, "name"], string_field(entry, "name")));
     let from_secret = [("secretKeys", &config.secret_keys), ("optionalSecretKeys", &config.optional_secret_keys)]
         .into_iter()
         .flat_map(|(list, keys)| keys.iter().enumerate().map(move |(index, key)| (path![list, index], key.as_str())));
@@ -165,10 +167,11 @@ fn check_variables(config: &FuseProfile, parameters: &BTreeMap<String, Parameter
     let words = [("command", &config.container.command), ("args", &config.container.args)]
         .into_iter()
         .flat_map(|(list, words)| words.iter().enumerate().map(move |(i, word)| (path![list, i], word.as_str())));
-    let values = env.iter().enumerate().map(|(index, entry)| (path!["env", index, "value"], text(entry, "value")));
+    let values =
+        env.iter().enumerate().map(|(index, entry)| (path!["env", index, "value"], string_field(entry, "value")));
     for (field, value) in words.chain(values) {
         for token in tokens(value) {
-            // Other references may be a shell's.
+            // Only podsmith's prefixes are checked, since any other `$(...)` may be a shell's command substitution.
             if let Token::Reference(name) = token
                 && (name.starts_with("PARAM_") || name.starts_with("MOUNT_"))
                 && !defined.contains(name)
@@ -197,7 +200,7 @@ fn is_volume_pattern(pattern: &str) -> bool {
 fn check_volumes(config: &FuseProfile) -> Result<(), Refusal> {
     let mut declared = BTreeSet::new();
     for (index, volume) in config.volumes.iter().enumerate() {
-        let name = text(volume, "name");
+        let name = string_field(volume, "name");
         if !names::is_dns_label(name) || !declared.insert(name) {
             let fix = "give each volume its own name of lower-case letters, digits and -";
             return Err(Refusal::new(path!["volumes", index, "name"], format!("{name:?} cannot be used"), fix));
@@ -212,7 +215,7 @@ fn check_volumes(config: &FuseProfile) -> Result<(), Refusal> {
     }
     for (index, mount) in config.container.volume_mounts.iter().enumerate() {
         let field = path!["container", "volumeMounts", index];
-        let (name, at) = (text(mount, "name"), text(mount, "mountPath"));
+        let (name, at) = (string_field(mount, "name"), string_field(mount, "mountPath"));
         if !declared.contains(name) {
             let problem = format!("the profile has no volume {name:?}");
             return Err(Refusal::new(field.child("name"), problem, "add it under the profile's volumes"));

@@ -47,7 +47,7 @@ impl Parameter {
         };
         // An empty default means "not set", whatever a value would have to look like.
         if let Some(default) = parameter.default.as_deref().filter(|default| !default.is_empty())
-            && let Some(fix) = parameter.fault(default)
+            && let Some(fix) = parameter.validation_error(default)
         {
             return Err(Refusal::new(path!["default"], format!("{default:?} is not allowed"), fix));
         }
@@ -55,7 +55,7 @@ impl Parameter {
     }
 
     /// What to write instead, if the value is not allowed.
-    pub fn fault(&self, value: &str) -> Option<String> {
+    pub fn validation_error(&self, value: &str) -> Option<String> {
         if value.len() > MAX_LENGTH || value.chars().any(char::is_control) {
             return Some(format!("write one line of at most {MAX_LENGTH} bytes"));
         }
@@ -69,14 +69,14 @@ impl Parameter {
         }
         match self.kind {
             ParameterType::Boolean => (value != "true" && value != "false").then(|| "write true or false".into()),
-            ParameterType::Integer => self.integer_fault(value),
+            ParameterType::Integer => self.integer_validation_error(value),
             // The daemon would take it for an option. A profile that wants one says so with a pattern or a list.
             ParameterType::String => (value.starts_with('-') && self.pattern.is_none() && self.choices.is_empty())
                 .then(|| "do not start it with -".into()),
         }
     }
 
-    fn integer_fault(&self, value: &str) -> Option<String> {
+    fn integer_validation_error(&self, value: &str) -> Option<String> {
         let range = self.minimum.unwrap_or(i64::MIN)..=self.maximum.unwrap_or(i64::MAX);
         // Only the plain form, since many programs read 010 as octal.
         if value.parse::<i64>().is_ok_and(|number| range.contains(&number) && number.to_string() == value) {
@@ -96,7 +96,7 @@ fn scalar(value: &Value, field: Path) -> Result<String, Refusal> {
 }
 
 fn whole_match(pattern: &str) -> Result<(String, Regex), Refusal> {
-    // Alone first: `a)|(b` is valid only inside the group, and would escape the anchors.
+    // Compile the bare pattern first: `a)|(b` is valid only inside the group, and would escape the anchors.
     let regex = Regex::new(pattern).and_then(|_| Regex::new(&format!(r"\A(?:{pattern})\z"))).map_err(|error| {
         let error = error.to_string();
         let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");

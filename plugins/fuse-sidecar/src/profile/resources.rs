@@ -9,7 +9,8 @@ use serde_json::{Map, Value, json};
 
 use crate::config::{Amount, FuseResources};
 
-/// Resource, request and limit. A quota on either refuses a container that lacks it.
+/// The default request and limit of each resource. Both are set because a ResourceQuota on either refuses a container
+/// that lacks it.
 const DAEMON_DEFAULTS: [(&str, &str, &str); 2] = [("cpu", "50m", "2"), ("memory", "64Mi", "512Mi")];
 
 pub type Amounts = BTreeMap<String, Quantity>;
@@ -34,13 +35,13 @@ type Settings = BTreeMap<String, Setting>;
 pub struct Resources {
     requests: Settings,
     limits: Settings,
-    /// Most pods get their profile's amounts, and writing those is slow.
+    /// Caches [`Self::to_json`], since most pods get their profile's amounts and formatting quantities is slow.
     json: OnceLock<Value>,
 }
 
 impl Resources {
-    /// With the defaults for what the profile leaves out.
-    pub fn of_daemon(config: &FuseResources) -> Result<Self, Refusal> {
+    /// Reads a profile's resources, and fills in the defaults for what it leaves out.
+    pub fn from_config(config: &FuseResources) -> Result<Self, Refusal> {
         let stated = |side: &'static str, config| -> Result<Settings, Refusal> {
             let amounts = amounts(config).map_err(|refusal| refusal.under(&path![side]))?;
             Ok(amounts.into_iter().map(|(name, amount)| (name, Setting { amount, origin: Origin::Profile })).collect())
@@ -62,7 +63,7 @@ impl Resources {
     }
 
     /// The most that a volume may ask for.
-    pub fn bounds(&self, config: &BTreeMap<String, Amount>) -> Result<Amounts, Refusal> {
+    pub fn maximums(&self, config: &BTreeMap<String, Amount>) -> Result<Amounts, Refusal> {
         let mut bounds: Amounts = self.limits.iter().map(|(name, limit)| (name.clone(), limit.amount)).collect();
         for (name, bound) in amounts(config)? {
             if let Some(own) = self.limits.get(&name).or(self.requests.get(&name)).filter(|own| own.amount > bound) {
@@ -74,17 +75,18 @@ impl Resources {
         Ok(bounds)
     }
 
-    /// Whether a volume attribute such as `limits.memory` is meant for [`Self::changed`].
+    /// Whether a volume attribute such as `limits.memory` is meant for [`Self::with_overrides`].
     pub fn is_attribute(key: &str) -> bool {
         key.starts_with("limits.") || key.starts_with("requests.")
     }
 
-    /// With a volume's attributes applied. A refusal names the attribute.
-    pub fn changed(&self, attributes: &Map<String, Value>, bounds: &Amounts) -> Result<Cow<'_, Self>, Refusal> {
+    /// Applies a volume's `limits.*` and `requests.*` attributes. A refusal names the attribute.
+    pub fn with_overrides(&self, attributes: &Map<String, Value>, bounds: &Amounts) -> Result<Cow<'_, Self>, Refusal> {
         if !attributes.keys().any(|key| Self::is_attribute(key)) {
             return Ok(Cow::Borrowed(self));
         }
-        let mut changed = Self { requests: self.requests.clone(), limits: self.limits.clone(), json: OnceLock::new() };
+        let mut resources =
+            Self { requests: self.requests.clone(), limits: self.limits.clone(), json: OnceLock::new() };
         for (key, value) in attributes.iter().filter(|(key, _)| Self::is_attribute(key)) {
             let (side, name) = key.split_once('.').unwrap_or_default();
             let refuse = |problem: String, fix: String| Err(Refusal::new(path![key], problem, fix));
@@ -102,11 +104,13 @@ impl Resources {
             if side == "limits" && wanted.is_zero() {
                 return refuse("0 would mean no limit".into(), format!("write more than 0, and at most {bound}"));
             }
-            let settings = if side == "limits" { &mut changed.limits } else { &mut changed.requests };
+            let settings = if side == "limits" { &mut resources.limits } else { &mut resources.requests };
             settings.insert(name.into(), Setting { amount: wanted, origin: Origin::Volume });
         }
-        for (name, request) in &mut changed.requests {
-            let Some(limit) = changed.limits.get(name).filter(|limit| request.amount > limit.amount) else { continue };
+        for (name, request) in &mut resources.requests {
+            let Some(limit) = resources.limits.get(name).filter(|limit| request.amount > limit.amount) else {
+                continue;
+            };
             if request.origin == Origin::Volume {
                 let problem = format!("{} is above the limit of {}", request.amount, limit.amount);
                 let key = format!("requests.{name}");
@@ -114,7 +118,7 @@ impl Resources {
             }
             request.amount = limit.amount;
         }
-        Ok(Cow::Owned(changed))
+        Ok(Cow::Owned(resources))
     }
 
     /// The request and the limit of a resource that has a limit.

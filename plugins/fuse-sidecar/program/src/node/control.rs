@@ -1,4 +1,4 @@
-//! A sidecar's control volume, and what its requests do.
+//! A sidecar's control volume, which holds its socket and its daemon's mount point, and the handlers of its requests.
 
 use std::fs::{self, Permissions};
 use std::os::fd::OwnedFd;
@@ -9,48 +9,49 @@ use anyhow::{Context, Result, bail, ensure};
 use podsmith_fuse_layout::{MOUNT, TMP};
 use rustix::fs::OFlags;
 
-use super::mounts::{self, Fuse, Kind};
-use super::target::Target;
+use super::fusectl;
+use super::mounts::{self, FileKind, FuseMount};
+use super::target::TargetPath;
 use super::view::View;
 use crate::mount_table::{Mount, MountTable};
 use crate::protocol::{MountOptions, Request};
 
-/// A control volume's source is this and the name of its FUSE volume.
+/// In the mount table, a control volume's source is this prefix followed by the name of its FUSE volume.
 const SOURCE: &str = "podsmith-control:";
-/// The source of every daemon's file system.
+/// The source that the mount table shows for every daemon's file system.
 const DAEMON: &str = "podsmith-fuse";
 
-pub struct Control {
-    pub target: Target,
+pub struct ControlVolume {
+    pub target: TargetPath,
     volume: String,
 }
 
-impl Control {
-    /// Makes whatever the volume still lacks.
-    pub fn create(target: &Target, volume: &str, table: &MountTable) -> Result<Self> {
+impl ControlVolume {
+    /// Mounts the parts of the volume that are missing, so it is safe to call twice.
+    pub fn create(target: &TargetPath, volume: &str, table: &MountTable) -> Result<Self> {
         let (control, path) = (Self { target: target.clone(), volume: volume.into() }, target.path());
         if !table.is_mounted(&path) {
-            Kind::Folder.ensure(&path)?;
+            FileKind::Directory.ensure(&path)?;
             mounts::tmpfs(&format!("{SOURCE}{volume}"), &path, "mode=755,size=16k,nr_inodes=16")?;
         }
         if !table.is_mounted(&path.join(TMP)) {
-            Kind::Folder.ensure(&control.mount_point())?;
+            FileKind::Directory.ensure(&control.mount_point())?;
             // s3fs refuses a mount point whose mode does not let it write.
             fs::set_permissions(control.mount_point(), Permissions::from_mode(0o777))?;
-            Kind::Folder.ensure(&path.join(TMP))?;
+            FileKind::Directory.ensure(&path.join(TMP))?;
             // Room for the largest Secret.
             mounts::tmpfs("podsmith-tmp", &path.join(TMP), "mode=1777,size=4m,nr_inodes=1k")?;
         }
         Ok(control)
     }
 
-    /// The control volume that an earlier run of the plugin left as this mount.
+    /// Rebuilds a control volume from its entry in the mount table. `None` if the mount is something else.
     pub fn restore(pods_dir: &Path, mount: &Mount) -> Option<Self> {
         let volume = mount.source.strip_prefix(SOURCE)?.into();
-        Some(Self { target: Target::new(pods_dir, &mount.path).ok()?, volume })
+        Some(Self { target: TargetPath::new(pods_dir, &mount.path).ok()?, volume })
     }
 
-    /// Ends the daemon's connection, which the removal of the volume alone would wait for.
+    /// Aborts the FUSE connection. Otherwise, unmounting the volume would wait for the daemon.
     pub fn abort(&self) -> Result<()> {
         mounts::abort_and_detach(&self.mount_point())
     }
@@ -63,6 +64,7 @@ impl Control {
         match (request, descriptors) {
             (Request::Mount { options }, []) => self.mount(options, peer, &table).map(Some),
             (Request::Unmount, []) => self.unmount(&table).map(|()| None),
+            (Request::CheckIdle, []) => self.check_idle(&table).map(|()| None),
             (Request::Publish { view }, [file, namespace]) => {
                 self.publish(view, file, namespace, &table).map(|()| None)
             }
@@ -78,13 +80,23 @@ impl Control {
         self.unmount(table)?;
         let (file_system_type, flags, options) =
             (&options.file_system_type(), options.flags(), &options.kernel_options());
-        Fuse { source: DAEMON, file_system_type, flags, root: Kind::Folder, owner, options }.mount(&self.mount_point())
+        FuseMount { source: DAEMON, file_system_type, flags, root: FileKind::Directory, owner, options }
+            .mount(&self.mount_point())
     }
 
-    /// The views go first. Taking off the last mount of a live connection would wait for its daemon.
+    /// Unmounts the views first, because removing the last mount of a live connection would wait for its daemon.
     fn unmount(&self, table: &MountTable) -> Result<()> {
-        let withdrawn = View::all(&self.target, &self.volume, table).iter().try_for_each(|view| view.withdraw(table));
-        self.abort().and(withdrawn)
+        let unpublished =
+            View::all(&self.target, &self.volume, table).iter().try_for_each(|view| view.unpublish(table));
+        self.abort().and(unpublished)
+    }
+
+    fn check_idle(&self, table: &MountTable) -> Result<()> {
+        for mount in table.at(&self.mount_point()) {
+            let pending = fusectl::pending_requests(mount)?;
+            ensure!(pending == 0, "the daemon has {pending} requests to answer");
+        }
+        Ok(())
     }
 
     fn publish(&self, name: &str, file: &OwnedFd, namespace: &OwnedFd, table: &MountTable) -> Result<()> {
@@ -94,9 +106,9 @@ impl Control {
         let kind = kind.context("it is neither a folder nor a file")?;
         let target = self.target.sibling(name);
         match View::all(&self.target, &self.volume, table).iter().find(|view| view.target == target) {
-            Some(view) => view.withdraw(table).and_then(|()| view.publish(file, namespace, kind, daemon.no_exec)),
+            Some(view) => view.unpublish(table).and_then(|()| view.publish(file, namespace, kind, daemon.no_exec)),
             // The kubelet skips a volume that no container mounts.
-            None if !target.folder().exists() => Ok(()),
+            None if !target.dir().exists() => Ok(()),
             None => bail!("{name} is not a view of volume {}", self.volume),
         }
     }

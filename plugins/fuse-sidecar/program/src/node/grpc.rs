@@ -1,4 +1,4 @@
-//! The calls that the kubelet makes.
+//! The gRPC services that the kubelet calls: plugin registration, CSI Identity and CSI Node.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use super::csi::{
     GetPluginInfoResponse, NodeGetInfoResponse, NodePublishVolumeRequest, NodeUnpublishVolumeRequest, PluginInfo,
     RegistrationStatus,
 };
-use super::target::Target;
+use super::target::TargetPath;
 use super::volumes::Volumes;
 use crate::log::log;
 
@@ -33,8 +33,8 @@ const MISSED_WEBHOOK: &str = "this pod was created without podsmith's webhook, s
 pub struct Service {
     pub node_name: String,
     pub volumes: Arc<Volumes>,
-    /// Why the kubelet did not register the plugin.
-    pub refusals: UnboundedSender<String>,
+    /// Reports the kubelet's reason when it rejects the plugin's registration.
+    pub registration_errors: UnboundedSender<String>,
 }
 
 impl Service {
@@ -62,7 +62,7 @@ impl Service {
                 unary(request, move |()| Ok(PluginInfo { r#type: kind, name: DRIVER.into(), supported_versions })).await
             }
             "/pluginregistration.Registration/NotifyRegistrationStatus" => {
-                unary(request, move |status| self.registered(status)).await
+                unary(request, move |status| self.record_registration(status)).await
             }
             "/csi.v1.Identity/GetPluginInfo" => {
                 let vendor_version = env!("CARGO_PKG_VERSION").into();
@@ -81,38 +81,40 @@ impl Service {
         }
     }
 
-    fn registered(&self, status: RegistrationStatus) -> Result<(), Status> {
+    fn record_registration(&self, status: RegistrationStatus) -> Result<(), Status> {
         if status.plugin_registered {
             log!("the kubelet has registered {DRIVER}");
             return Ok(());
         }
-        self.refusals.send(status.error).map_err(|_| Status::unavailable("the plugin is stopping"))
+        self.registration_errors.send(status.error).map_err(|_| Status::unavailable("the plugin is stopping"))
     }
 
     fn publish(&self, request: &NodePublishVolumeRequest) -> Result<(), Status> {
         let target = self.target(&request.target_path)?;
         let role = Role::from_attributes(|key| request.volume_context.get(key).map(String::as_str));
         let role = role.ok_or_else(|| Status::failed_precondition(MISSED_WEBHOOK))?;
-        // The kubelet then mounts it read-only into every container, whatever the container asks for.
+        // With `csi.readOnly`, the kubelet mounts the volume read-only into every container, whatever the container
+        // asks for.
         if !request.readonly && !matches!(role, Role::View { .. }) {
             return Err(Status::invalid_argument(
                 "this volume belongs to a FUSE sidecar, and needs csi.readOnly: true",
             ));
         }
-        self.volumes.publish(&target, role, request.readonly).map_err(|error| internal(&target, &error))
+        self.volumes.publish(&target, role, request.readonly).map_err(|error| internal_error(&target, &error))
     }
 
     fn unpublish(&self, request: &NodeUnpublishVolumeRequest) -> Result<(), Status> {
         let target = self.target(&request.target_path)?;
-        self.volumes.unpublish(&target).map_err(|error| internal(&target, &error))
+        self.volumes.unpublish(&target).map_err(|error| internal_error(&target, &error))
     }
 
-    fn target(&self, path: &str) -> Result<Target, Status> {
-        Target::new(self.volumes.pods_dir(), path.as_ref()).map_err(|error| Status::invalid_argument(error.to_string()))
+    fn target(&self, path: &str) -> Result<TargetPath, Status> {
+        TargetPath::new(self.volumes.pods_dir(), path.as_ref())
+            .map_err(|error| Status::invalid_argument(error.to_string()))
     }
 }
 
-fn internal(target: &Target, error: &anyhow::Error) -> Status {
+fn internal_error(target: &TargetPath, error: &anyhow::Error) -> Status {
     log!("{target}: {error:#}");
     Status::internal(format!("{error:#}"))
 }

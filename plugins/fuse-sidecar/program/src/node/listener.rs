@@ -14,12 +14,13 @@ use podsmith_fuse_layout::SOCKET;
 use rustix::io::Errno;
 use rustix::net::{Shutdown, SocketAddrUnix, SocketFlags};
 
-use super::control::{Control, close_received};
+use super::control::{ControlVolume, close_received};
 use crate::log::log;
 use crate::protocol::{Request, Response, socket};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// Mounting takes a lock that the whole node shares, so a volume gets one request in this time once its burst is spent.
+/// Mounting takes a kernel lock that the whole node shares, so each volume is rate-limited: after `BURST` requests, it
+/// gets one for each `INTERVAL`.
 const INTERVAL: Duration = Duration::from_millis(100);
 const BURST: u32 = 64;
 
@@ -35,10 +36,10 @@ pub fn finish_requests() {
 pub struct Listener(Arc<OwnedFd>);
 
 impl Listener {
-    pub fn start(control: Control) -> Result<Self> {
+    pub fn start(control: ControlVolume) -> Result<Self> {
         // The kubelet's path is longer than a socket's address may be.
-        let folder = File::open(control.target.path())?;
-        let path = format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd());
+        let dir = File::open(control.target.path())?;
+        let path = format!("/proc/self/fd/{}/{SOCKET}", dir.as_raw_fd());
         let _ = fs::remove_file(&path);
         let socket = Arc::new(socket::new()?);
         rustix::net::bind(&socket, &SocketAddrUnix::new(&path)?).context("cannot bind the sidecar's socket")?;
@@ -57,22 +58,22 @@ impl Drop for Listener {
     }
 }
 
-fn accept_until_shutdown(socket: &OwnedFd, control: &Control) {
-    // When the requests so far would have ended, at one for each interval.
-    let mut paid_until = Instant::now();
+fn accept_until_shutdown(socket: &OwnedFd, control: &ControlVolume) {
+    // The rate limiter's clock. Each request advances it by one interval, and it may run `BURST` intervals ahead.
+    let mut next_allowed = Instant::now();
     loop {
         match rustix::net::accept_with(socket, SocketFlags::CLOEXEC) {
             // A sidecar that has gone needs no answer.
-            Ok(connection) => drop(answer(&connection, control)),
+            Ok(connection) => drop(respond(&connection, control)),
             Err(Errno::INVAL) => return,
             Err(error) => log!("{}: cannot accept a connection: {error}", control.target),
         }
-        paid_until = paid_until.max(Instant::now()) + INTERVAL;
-        thread::sleep(paid_until.saturating_duration_since(Instant::now()).saturating_sub(INTERVAL * BURST));
+        next_allowed = next_allowed.max(Instant::now()) + INTERVAL;
+        thread::sleep(next_allowed.saturating_duration_since(Instant::now()).saturating_sub(INTERVAL * BURST));
     }
 }
 
-fn answer(connection: &OwnedFd, control: &Control) -> Result<()> {
+fn respond(connection: &OwnedFd, control: &ControlVolume) -> Result<()> {
     socket::set_timeout(connection, TIMEOUT)?;
     // rustix's form of this call fails for a peer in another PID namespace.
     let peer = getsockopt(connection, PeerCredentials)?;

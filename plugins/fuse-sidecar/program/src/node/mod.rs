@@ -7,6 +7,7 @@
 mod authority;
 mod control;
 mod csi;
+mod fusectl;
 mod grpc;
 mod listener;
 mod mounts;
@@ -30,7 +31,7 @@ use grpc::Service;
 use volumes::Volumes;
 
 #[derive(clap::Args)]
-pub struct Node {
+pub struct NodeArgs {
     /// The kubelet's --root-dir, whose `pods` and `plugins_registry` have to be mounted under the same paths
     #[arg(long, value_name = "DIR", default_value = "/var/lib/kubelet")]
     kubelet_dir: PathBuf,
@@ -39,9 +40,9 @@ pub struct Node {
     node_name: String,
 }
 
-impl Node {
+impl NodeArgs {
     pub fn run(self) -> Result<()> {
-        // The mount table would show these escaped.
+        // The mount table escapes these characters, so paths read from it would not match.
         let has_escapes = self.kubelet_dir.to_string_lossy().contains([' ', '\t', '\n', '\\']);
         ensure!(self.kubelet_dir.is_absolute() && !has_escapes, "--kubelet-dir has to be absolute, with no spaces");
         mounts::open_device()?;
@@ -53,13 +54,13 @@ impl Node {
         result
     }
 
-    /// The kubelet watches this folder, and takes the same socket for registration and for CSI calls.
+    /// Listens in `plugins_registry`, which the kubelet watches. One socket serves both registration and CSI calls.
     async fn serve(self, volumes: Arc<Volumes>) -> Result<()> {
         let path = self.kubelet_dir.join(format!("plugins_registry/{DRIVER}.sock"));
         let _ = fs::remove_file(&path);
         let listener = UnixListener::bind(&path).with_context(|| format!("cannot listen on {}", path.display()))?;
-        let (refusals, mut refused) = mpsc::unbounded_channel();
-        let service = Arc::new(Service { node_name: self.node_name, volumes, refusals });
+        let (registration_errors, mut registration_failed) = mpsc::unbounded_channel();
+        let service = Arc::new(Service { node_name: self.node_name, volumes, registration_errors });
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         log!("version {} is waiting for the kubelet at {}", env!("CARGO_PKG_VERSION"), path.display());
         loop {
@@ -67,12 +68,12 @@ impl Node {
                 accepted = listener.accept() => {
                     tokio::spawn(service.clone().serve(accepted.context("cannot accept a connection")?.0));
                 }
-                Some(cause) = refused.recv() => bail!("the kubelet did not register the plugin: {cause}"),
+                Some(cause) = registration_failed.recv() => bail!("the kubelet did not register the plugin: {cause}"),
                 _ = terminate.recv() => break,
                 _ = interrupt.recv() => break,
             }
         }
-        // The kubelet then takes the driver off the node's CSINode.
+        // Removing the socket makes the kubelet drop the driver from the node's CSINode.
         fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))
     }
 }

@@ -15,23 +15,24 @@ use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 /// A folder in memory that only the plugin's container has.
 pub const PRIVATE_DIR: &str = "/run";
-pub const RESTRICTED: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
+pub const NOSUID_NODEV: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
-/// What can be mounted on what: a folder on a folder, a file on a file.
+/// The type of a mount point. A directory can be mounted only on a directory, and a file only on a file.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Folder,
+pub enum FileKind {
+    Directory,
     File,
 }
 
-impl Kind {
-    /// From the parent's listing, because a `stat` of the path would ask the daemon that is mounted there.
+impl FileKind {
+    /// Reads the type from the parent's listing, because a `stat` of the path would ask the daemon that is mounted
+    /// there.
     pub fn at(path: &Path) -> Result<Option<Self>> {
         let parent = path.parent().unwrap_or(path);
         for entry in fs::read_dir(parent).with_context(|| format!("cannot list {}", parent.display()))? {
             let entry = entry?;
             if entry.path() == path {
-                return Ok(Some(if entry.file_type()?.is_dir() { Self::Folder } else { Self::File }));
+                return Ok(Some(if entry.file_type()?.is_dir() { Self::Directory } else { Self::File }));
             }
         }
         Ok(None)
@@ -42,17 +43,17 @@ impl Kind {
         if let Some(kind) = Self::at(path)? {
             return Ok(kind);
         }
-        let created = if self == Self::Folder { fs::create_dir(path) } else { fs::write(path, "") };
+        let created = if self == Self::Directory { fs::create_dir(path) } else { fs::write(path, "") };
         created.map(|()| self).with_context(|| format!("cannot create {}", path.display()))
     }
 }
 
-/// The device, as the mount table writes it, and the kind of an open file, from what the kernel has cached.
-pub fn identify(file: &OwnedFd) -> Result<(String, Option<Kind>)> {
+/// Returns an open file's device (`major:minor`) and type. It reads only the kernel's cache, so it cannot hang.
+pub fn identify(file: &OwnedFd) -> Result<(String, Option<FileKind>)> {
     let cached = rustix::fs::statx(file, "", AtFlags::EMPTY_PATH | AtFlags::STATX_DONT_SYNC, StatxFlags::TYPE)?;
     let kind = match FileType::from_raw_mode(cached.stx_mode.into()) {
-        FileType::Directory => Some(Kind::Folder),
-        FileType::RegularFile => Some(Kind::File),
+        FileType::Directory => Some(FileKind::Directory),
+        FileType::RegularFile => Some(FileKind::File),
         _ => None,
     };
     Ok((format!("{}:{}", cached.stx_dev_major, cached.stx_dev_minor), kind))
@@ -66,31 +67,37 @@ pub fn open_device() -> Result<OwnedFd> {
 }
 
 /// A new FUSE connection.
-pub struct Fuse<'a> {
+pub struct FuseMount<'a> {
     pub source: &'a str,
     pub file_system_type: &'a str,
     pub flags: MountFlags,
-    pub root: Kind,
+    pub root: FileKind,
     /// The user and the group that the mount table shows.
     pub owner: (u32, u32),
     pub options: &'a str,
 }
 
-impl Fuse<'_> {
+impl FuseMount<'_> {
     /// The connection ends when the last copy of the returned `/dev/fuse` is closed.
     pub fn mount(&self, path: &Path) -> Result<OwnedFd> {
         let (device, (user, group)) = (open_device()?, self.owner);
-        let mode = if self.root == Kind::Folder { "40000" } else { "100000" };
+        let mode = if self.root == FileKind::Directory { "40000" } else { "100000" };
         let data =
             format!("fd={},rootmode={mode},user_id={user},group_id={group},{}", device.as_raw_fd(), self.options);
-        mount::mount(self.source, path, self.file_system_type, self.flags | RESTRICTED, CString::new(data)?.as_c_str())
-            .with_context(|| format!("cannot mount FUSE on {}", path.display()))?;
+        mount::mount(
+            self.source,
+            path,
+            self.file_system_type,
+            self.flags | NOSUID_NODEV,
+            CString::new(data)?.as_c_str(),
+        )
+        .with_context(|| format!("cannot mount FUSE on {}", path.display()))?;
         Ok(device)
     }
 }
 
 pub fn tmpfs(source: &str, path: &Path, options: &str) -> Result<()> {
-    mount::mount(source, path, "tmpfs", RESTRICTED, CString::new(options)?.as_c_str())
+    mount::mount(source, path, "tmpfs", NOSUID_NODEV, CString::new(options)?.as_c_str())
         .with_context(|| format!("cannot mount a tmpfs on {}", path.display()))
 }
 
@@ -122,16 +129,16 @@ pub fn bind_open_file(file: &OwnedFd, namespace: &OwnedFd, onto: &Path, flags: M
     mount::move_mount(&tree, "", CWD, onto, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
         .context("cannot attach the bind")?;
     mount::mount_change(onto, MountPropagationFlags::PRIVATE)?;
-    mount::mount_remount(onto, MountFlags::BIND | RESTRICTED | flags, "").context("cannot set the mount's flags")
+    mount::mount_remount(onto, MountFlags::BIND | NOSUID_NODEV | flags, "").context("cannot set the mount's flags")
 }
 
-/// Takes off the top mount, even while it is in use.
+/// Unmounts the top mount, even while it is in use.
 pub fn detach(path: &Path) -> Result<()> {
     mount::unmount(path, UnmountFlags::DETACH | UnmountFlags::NOFOLLOW)
         .with_context(|| format!("cannot unmount {}", path.display()))
 }
 
-/// Takes off every mount, and ends any FUSE connection among them first, so that nothing waits for its daemon.
+/// Unmounts everything stacked on the path. It aborts any FUSE connection first, so that nothing waits for its daemon.
 pub fn abort_and_detach(path: &Path) -> Result<()> {
     loop {
         match mount::unmount(path, UnmountFlags::FORCE | UnmountFlags::DETACH | UnmountFlags::NOFOLLOW) {
@@ -153,11 +160,11 @@ pub fn remove(path: &Path) -> Result<()> {
     removed.with_context(|| format!("cannot remove {}", path.display()))
 }
 
-/// A mount point for the length of one operation. What is mounted on it goes when it is dropped, and no peer notices.
-pub struct Staging(PathBuf);
+/// A temporary, private mount point. Dropping it unmounts what is on it, without propagating that to peer mounts.
+pub struct StagingMount(PathBuf);
 
-impl Staging {
-    pub fn new(kind: Kind) -> Result<Self> {
+impl StagingMount {
+    pub fn new(kind: FileKind) -> Result<Self> {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let staging = Self(Path::new(PRIVATE_DIR).join(NEXT.fetch_add(1, Ordering::Relaxed).to_string()));
         private_tmpfs("podsmith-staging", &staging.0)?;
@@ -170,7 +177,7 @@ impl Staging {
     }
 }
 
-impl Drop for Staging {
+impl Drop for StagingMount {
     fn drop(&mut self) {
         if mount::mount_change(&self.0, MountPropagationFlags::PRIVATE | MountPropagationFlags::REC).is_ok() {
             let _ = detach(&self.0);

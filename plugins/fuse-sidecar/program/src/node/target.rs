@@ -1,4 +1,4 @@
-//! Where the kubelet wants a volume.
+//! CSI's `target_path`: where the kubelet asks for a volume to be mounted.
 
 use std::fmt;
 use std::fs::File;
@@ -10,12 +10,12 @@ const CSI_VOLUMES: &str = "kubernetes.io~csi";
 
 /// `<kubelet>/pods/<uid>/volumes/kubernetes.io~csi/<name>/mount`. Only the kubelet writes in the folders above `mount`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Target {
+pub struct TargetPath {
     pod_volumes: PathBuf,
     name: String,
 }
 
-impl Target {
+impl TargetPath {
     pub fn new(pods_dir: &Path, path: &Path) -> Result<Self> {
         let steps = path.strip_prefix(pods_dir).ok().and_then(Path::to_str).unwrap_or_default().split('/');
         match steps.collect::<Vec<_>>()[..] {
@@ -31,11 +31,11 @@ impl Target {
     }
 
     pub fn path(&self) -> PathBuf {
-        self.folder().join("mount")
+        self.dir().join("mount")
     }
 
     /// The folder that the kubelet makes for a volume that some container mounts.
-    pub fn folder(&self) -> PathBuf {
+    pub fn dir(&self) -> PathBuf {
         self.pod_volumes.join(&self.name)
     }
 
@@ -49,14 +49,15 @@ impl Target {
         Some(self.sibling(path.strip_prefix(&self.pod_volumes).ok()?.to_str()?.strip_suffix("/mount")?))
     }
 
-    /// Keeps other threads, and a plugin that is being replaced, away from the pod's volumes until it is dropped.
+    /// Locks the pod's volumes until the file is dropped. A file lock also excludes a plugin process that is being
+    /// replaced.
     pub fn lock_pod(&self) -> Result<File> {
-        let folder = File::open(&self.pod_volumes).and_then(|folder| folder.lock().map(|()| folder));
-        folder.with_context(|| format!("cannot lock {}", self.pod_volumes.display()))
+        let dir = File::open(&self.pod_volumes).and_then(|dir| dir.lock().map(|()| dir));
+        dir.with_context(|| format!("cannot lock {}", self.pod_volumes.display()))
     }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for TargetPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let uid = self.pod_volumes.iter().nth_back(2).unwrap_or_default();
         write!(f, "volume {} of pod {}", self.name, uid.display())
@@ -67,8 +68,8 @@ impl fmt::Display for Target {
 mod tests {
     use super::*;
 
-    fn target(path: &str) -> Result<Target> {
-        Target::new(Path::new("/kubelet/pods"), Path::new(path))
+    fn target(path: &str) -> Result<TargetPath> {
+        TargetPath::new(Path::new("/kubelet/pods"), Path::new(path))
     }
 
     #[test]

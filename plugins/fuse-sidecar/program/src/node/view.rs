@@ -19,8 +19,8 @@ use std::os::fd::OwnedFd;
 use anyhow::Result;
 use rustix::mount::MountFlags;
 
-use super::mounts::{self, Fuse, Kind, Staging};
-use super::target::Target;
+use super::mounts::{self, FileKind, FuseMount, StagingMount};
+use super::target::TargetPath;
 use crate::log::log;
 use crate::mount_table::{Mount, MountTable};
 
@@ -28,18 +28,18 @@ use crate::mount_table::{Mount, MountTable};
 const SOURCE: &str = "podsmith-view";
 
 pub struct View {
-    pub target: Target,
+    pub target: TargetPath,
     volume: String,
     read_only: bool,
 }
 
 impl View {
-    pub fn new(target: Target, volume: &str, read_only: bool) -> Self {
+    pub fn new(target: TargetPath, volume: &str, read_only: bool) -> Self {
         Self { target, volume: volume.into(), read_only }
     }
 
     /// The views of one FUSE volume, in the pod that `control` belongs to.
-    pub fn all(control: &Target, volume: &str, table: &MountTable) -> Vec<Self> {
+    pub fn all(control: &TargetPath, volume: &str, table: &MountTable) -> Vec<Self> {
         let read = |mount: &Mount| match mount.source.split(':').collect::<Vec<_>>()[..] {
             [SOURCE, of, access] if of == volume => {
                 Some(Self::new(control.sibling_at(&mount.path)?, of, access == "ro"))
@@ -50,9 +50,9 @@ impl View {
     }
 
     /// Mounts the placeholder, on a mount point of this kind unless there is one already.
-    pub fn create(&self, kind: Kind) -> Result<()> {
+    pub fn create(&self, kind: FileKind) -> Result<()> {
         let path = self.target.path();
-        let placeholder = Fuse {
+        let placeholder = FuseMount {
             source: &format!("{SOURCE}:{}:{}", self.volume, if self.read_only { "ro" } else { "rw" }),
             file_system_type: "fuse.podsmith-placeholder",
             flags: MountFlags::RDONLY,
@@ -64,15 +64,15 @@ impl View {
     }
 
     /// Mounts a file or folder that the sidecar has opened.
-    pub fn publish(&self, file: &OwnedFd, namespace: &OwnedFd, kind: Kind, no_exec: bool) -> Result<()> {
+    pub fn publish(&self, file: &OwnedFd, namespace: &OwnedFd, kind: FileKind, no_exec: bool) -> Result<()> {
         // A mount that reaches a running container keeps these flags, and gets none of the container's.
         let mut flags = MountFlags::empty();
         flags.set(MountFlags::RDONLY, self.read_only);
         flags.set(MountFlags::NOEXEC, no_exec);
-        let (staging, path) = (Staging::new(kind)?, self.target.path());
+        let (staging, path) = (StagingMount::new(kind)?, self.target.path());
         mounts::bind_open_file(file, namespace, &staging.path(), flags)?;
-        // Only now is it known whether the sub-path is a file.
-        if Kind::at(&path)? != Some(kind) {
+        // The placeholder starts as a directory. If the sub-path turns out to be a file, recreate it as one.
+        if FileKind::at(&path)? != Some(kind) {
             mounts::remove(&path)?;
             self.create(kind)?;
         }
@@ -80,10 +80,10 @@ impl View {
     }
 
     /// Replaces the daemon's file system with the placeholder, on the node and in every container.
-    pub fn withdraw(&self, table: &MountTable) -> Result<()> {
+    pub fn unpublish(&self, table: &MountTable) -> Result<()> {
         let path = self.target.path();
         for _ in table.at(&path).skip(1) {
-            let staging = Staging::new(Kind::Folder.ensure(&path)?)?;
+            let staging = StagingMount::new(FileKind::Directory.ensure(&path)?)?;
             // The first bind keeps a peer of the dead mount, and the second puts the placeholder on that peer.
             let kept = mounts::bind(&path, &staging.path());
             mounts::detach(&path)?;

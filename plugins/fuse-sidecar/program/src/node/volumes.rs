@@ -10,10 +10,11 @@ use parking_lot::Mutex;
 use podsmith_fuse_layout::Role;
 use rustix::mount::{MountFlags, mount_remount};
 
-use super::control::Control;
+use super::control::ControlVolume;
+use super::fusectl;
 use super::listener::Listener;
-use super::mounts::{self, Kind, PRIVATE_DIR, RESTRICTED};
-use super::target::Target;
+use super::mounts::{self, FileKind, NOSUID_NODEV, PRIVATE_DIR};
+use super::target::TargetPath;
 use super::view::View;
 use crate::log::log;
 use crate::mount_table::MountTable;
@@ -21,16 +22,17 @@ use crate::mount_table::MountTable;
 pub struct Volumes {
     pods_dir: PathBuf,
     helper: PathBuf,
-    listeners: Mutex<HashMap<Target, Listener>>,
+    listeners: Mutex<HashMap<TargetPath, Listener>>,
 }
 
 impl Volumes {
-    /// Listens again for the sidecars that are already running.
+    /// Mounts the plugin's private file systems, and reopens the sockets of the sidecars that are already running.
     pub fn start(pods_dir: PathBuf) -> Result<Self> {
         mounts::private_tmpfs("podsmith-private", Path::new(PRIVATE_DIR))?;
+        fusectl::mount().context("cannot mount fusectl")?;
         let helper = copy_helper().context("cannot copy the helper")?;
         let mut listeners = HashMap::new();
-        for control in MountTable::read()?.iter().filter_map(|mount| Control::restore(&pods_dir, mount)) {
+        for control in MountTable::read()?.iter().filter_map(|mount| ControlVolume::restore(&pods_dir, mount)) {
             let target = control.target.clone();
             match Listener::start(control) {
                 Ok(listener) => drop(listeners.insert(target, listener)),
@@ -45,12 +47,12 @@ impl Volumes {
         &self.pods_dir
     }
 
-    pub fn publish(&self, target: &Target, role: Role<'_>, read_only: bool) -> Result<()> {
+    pub fn publish(&self, target: &TargetPath, role: Role<'_>, read_only: bool) -> Result<()> {
         let _lock = target.lock_pod()?;
         let (table, path) = (MountTable::read()?, target.path());
         match role {
             Role::Control { volume, .. } => {
-                let control = Control::create(target, volume, &table)?;
+                let control = ControlVolume::create(target, volume, &table)?;
                 if !table.is_mounted(&path) || !self.listeners.lock().contains_key(target) {
                     let listener = Listener::start(control)?;
                     self.listeners.lock().insert(target.clone(), listener);
@@ -58,35 +60,35 @@ impl Volumes {
                 Ok(())
             }
             _ if table.is_mounted(&path) => Ok(()),
-            Role::View { volume } => View::new(target.clone(), volume, read_only).create(Kind::Folder),
-            Role::Helper => Kind::File.ensure(&path).and_then(|_| mounts::bind(&self.helper, &path)),
+            Role::View { volume } => View::new(target.clone(), volume, read_only).create(FileKind::Directory),
+            Role::Helper => FileKind::File.ensure(&path).and_then(|_| mounts::bind(&self.helper, &path)),
             Role::Passwd { user, group } => write_passwd(&path, user, group).context("cannot write /etc/passwd"),
         }
     }
 
-    pub fn unpublish(&self, target: &Target) -> Result<()> {
+    pub fn unpublish(&self, target: &TargetPath) -> Result<()> {
         self.listeners.lock().remove(target);
-        if !target.folder().exists() {
+        if !target.dir().exists() {
             return Ok(());
         }
         let _lock = target.lock_pod()?;
         let (table, path) = (MountTable::read()?, target.path());
-        if let Some(control) = table.at(&path).find_map(|mount| Control::restore(&self.pods_dir, mount)) {
+        if let Some(control) = table.at(&path).find_map(|mount| ControlVolume::restore(&self.pods_dir, mount)) {
             control.abort()?;
         }
         mounts::remove(&path)
     }
 }
 
-/// Into a file system that is read-only as a whole, so that no pod can change what the others run. It lasts as long as a
-/// pod has it, even after this container's image is gone.
+/// Copies this program into a read-only tmpfs, so that no pod can change the helper that other pods run. The copy lasts
+/// as long as a pod mounts it, even after this container's image is gone.
 fn copy_helper() -> Result<PathBuf> {
-    let folder = Path::new(PRIVATE_DIR).join("helper");
-    mounts::private_tmpfs("podsmith-helper", &folder)?;
-    let helper = folder.join("podsmith-fuse");
+    let dir = Path::new(PRIVATE_DIR).join("helper");
+    mounts::private_tmpfs("podsmith-helper", &dir)?;
+    let helper = dir.join("podsmith-fuse");
     fs::copy("/proc/self/exe", &helper)?;
     fs::set_permissions(&helper, Permissions::from_mode(0o555))?;
-    mount_remount(&folder, MountFlags::RDONLY | RESTRICTED, "")?;
+    mount_remount(&dir, MountFlags::RDONLY | NOSUID_NODEV, "")?;
     Ok(helper)
 }
 

@@ -26,6 +26,8 @@ pub enum Request<Options = MountOptions> {
     },
     /// Ends the connection. Every view fails with "Transport endpoint is not connected" until it is published again.
     Unmount,
+    /// Succeeds unless the daemon still has to answer a request from the kernel.
+    CheckIdle,
     /// Mounts a file or folder of the connection on a view. With the request come an `O_PATH` descriptor of that file
     /// or folder, and a descriptor of the sidecar's mount namespace.
     Publish {
@@ -62,6 +64,7 @@ mod tests {
         let parse = |text: &str| Request::parse(text.as_bytes()).unwrap();
         assert!(matches!(parse(r#"{"mount":{"options":"rw"}}"#), Request::Mount { .. }));
         assert!(matches!(parse(r#""unmount""#), Request::Unmount));
+        assert!(matches!(parse(r#""checkIdle""#), Request::CheckIdle));
         assert!(matches!(parse(r#"{"publish":{"view":"data"}}"#), Request::Publish { view } if view == "data"));
     }
 

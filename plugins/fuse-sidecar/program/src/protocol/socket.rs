@@ -34,7 +34,7 @@ pub fn send(socket: &OwnedFd, message: &impl serde::Serialize, descriptors: &[Bo
     Ok(())
 }
 
-/// The kernel drops what does not fit. A message that was too long comes back one byte over the limit.
+/// Receives one message. The kernel truncates a longer one to `MAX_MESSAGE + 1` bytes, so the parser can reject it.
 pub fn receive(socket: &OwnedFd) -> io::Result<(Vec<u8>, Vec<OwnedFd>)> {
     let (mut bytes, mut space) = (vec![0; MAX_MESSAGE + 1], [MaybeUninit::uninit(); DESCRIPTOR_SPACE]);
     let mut control = RecvAncillaryBuffer::new(&mut space);

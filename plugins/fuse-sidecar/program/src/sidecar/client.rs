@@ -9,13 +9,14 @@ use anyhow::{Context, Result, anyhow};
 use podsmith_fuse_layout::{CONTROL, SOCKET};
 use rustix::net::SocketAddrUnix;
 
-use super::pause;
+use super::poll_interval;
 use crate::log::log;
 use crate::protocol::{Request, Response, socket};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 
-/// One try. The outer error means that the plugin did not answer, as while it restarts; any request may be sent again.
+/// Sends the request once. The outer error means that the plugin did not answer, as while it restarts. Every request is
+/// safe to retry.
 pub fn call(request: &Request<&str>, descriptors: &[BorrowedFd<'_>]) -> io::Result<Result<Option<OwnedFd>>> {
     let connection = socket::new()?;
     socket::set_timeout(&connection, TIMEOUT)?;
@@ -26,7 +27,7 @@ pub fn call(request: &Request<&str>, descriptors: &[BorrowedFd<'_>]) -> io::Resu
     Ok(response.map(|()| received.pop()).map_err(|cause| anyhow!("the node plugin refused: {cause}")))
 }
 
-/// Tries until the plugin answers. `wait` pauses between tries, and ends them with an error.
+/// Retries until the plugin answers. `wait` sleeps between attempts, and can end them by returning an error.
 pub fn call_until_answered<E: From<anyhow::Error>>(
     request: &Request<&str>,
     descriptors: &[BorrowedFd<'_>],
@@ -35,15 +36,15 @@ pub fn call_until_answered<E: From<anyhow::Error>>(
     let (since, mut has_logged) = (Instant::now(), false);
     loop {
         match call(request, descriptors) {
-            Ok(answer) => return Ok(answer?),
+            Ok(response) => return Ok(response?),
             Err(error) if !std::mem::replace(&mut has_logged, true) => log!("waiting for the node plugin: {error}"),
             Err(_) => {}
         }
-        wait(pause(since))?;
+        wait(poll_interval(since))?;
     }
 }
 
-/// The `wait` of a process that the supervisor ends when its time is up.
+/// A `wait` that never gives up, for child processes: the supervisor ends them at the mount timeout.
 pub fn sleep(duration: Duration) -> Result<()> {
     thread::sleep(duration);
     Ok(())

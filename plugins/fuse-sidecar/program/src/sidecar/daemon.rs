@@ -1,4 +1,4 @@
-//! What a daemon is started with.
+//! Builds the daemon's command, with its environment and Secret files.
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -10,11 +10,11 @@ use std::{env, fs, io};
 use anyhow::{Context, Result, bail};
 use podsmith_fuse_layout::{HELPER, SECRET_PATH, SECRET_SOURCE, VARIABLE_PREFIX};
 
-use super::{FUSERMOUNT_NAMES, environment, tmp};
+use super::{FUSERMOUNT_NAMES, environment, tmp_path};
 
 /// Prepares the files that the profile's command needs, and returns that command.
-pub fn command(words: &[OsString]) -> Result<Command> {
-    let [program, args @ ..] = words else { bail!("the profile has no command") };
+pub fn command(argv: &[OsString]) -> Result<Command> {
+    let [program, args @ ..] = argv else { bail!("the profile has no command") };
     copy_secret_files().context("cannot copy the Secret's files")?;
     let mut command = Command::new(program);
     command.args(args).env("PATH", path_with_fusermount().context("cannot put fusermount on the PATH")?);
@@ -27,16 +27,17 @@ pub fn command(words: &[OsString]) -> Result<Command> {
     Ok(command)
 }
 
-/// For an image that has its own `fusermount` in an unusual folder.
+/// Returns a `PATH` with podsmith's `fusermount` first, for an image that has its own in an unusual directory.
 fn path_with_fusermount() -> Result<OsString> {
-    let folder = tmp("bin");
-    recreate(&folder)?;
-    FUSERMOUNT_NAMES.iter().try_for_each(|name| symlink(HELPER, folder.join(name)))?;
+    let dir = tmp_path("bin");
+    recreate(&dir)?;
+    FUSERMOUNT_NAMES.iter().try_for_each(|name| symlink(HELPER, dir.join(name)))?;
     let inherited = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
-    Ok(env::join_paths([folder].into_iter().chain(env::split_paths(&inherited)))?)
+    Ok(env::join_paths([dir].into_iter().chain(env::split_paths(&inherited)))?)
 }
 
-/// The originals belong to root and are readable to others, and ssh refuses such a key.
+/// Copies the Secret's files with mode 0600. The originals belong to root and are world-readable, and ssh refuses such
+/// a key.
 fn copy_secret_files() -> io::Result<()> {
     if !Path::new(SECRET_SOURCE).exists() {
         return Ok(());
@@ -53,9 +54,9 @@ fn copy_secret_files() -> io::Result<()> {
     Ok(())
 }
 
-fn recreate(folder: &Path) -> io::Result<()> {
-    if folder.exists() {
-        fs::remove_dir_all(folder)?;
+fn recreate(dir: &Path) -> io::Result<()> {
+    if dir.exists() {
+        fs::remove_dir_all(dir)?;
     }
-    fs::create_dir(folder)
+    fs::create_dir(dir)
 }

@@ -7,12 +7,12 @@
 pub fn service_links(variables: &[(String, String)]) -> Vec<&str> {
     let addresses = variables.iter().filter(|(_, value)| value.parse::<std::net::IpAddr>().is_ok());
     let services = addresses.filter_map(|(name, _)| name.strip_suffix("_SERVICE_HOST"));
-    // A parameter may be called service-host.
+    // A profile's parameter `service-host` becomes `PARAM_SERVICE_HOST`, which is not a Service.
     let services: Vec<_> = services.filter(|service| *service != "PARAM").collect();
     let is_link = |name: &str, value: &str| {
         services.iter().filter_map(|service| name.strip_prefix(service)).any(|rest| {
             let numbered = rest.strip_prefix("_PORT_").is_some_and(|port| port.starts_with(|c: char| c.is_numeric()));
-            // A profile may set this one itself, and then wins over the Service.
+            // A Service's `<NAME>_PORT` is a URL. Any other value comes from the profile, and stays.
             let address = rest == "_PORT" && value.contains("://");
             numbered || address || rest == "_SERVICE_HOST" || rest.starts_with("_SERVICE_PORT")
         })

@@ -17,10 +17,10 @@ use podsmith_fuse_layout::{CONTROL, TMP, View};
 pub use fusermount::{FUSERMOUNT_NAMES, Fusermount};
 pub use publish::publish;
 pub use readiness::probe;
-pub use supervise::Supervise;
+pub use supervise::SuperviseArgs;
 
 #[derive(clap::Args)]
-pub struct Volume {
+pub struct VolumeArgs {
     /// The FUSE volume's name
     #[arg(long = "volume")]
     name: String,
@@ -35,7 +35,7 @@ pub struct Volume {
     views: Vec<View>,
 }
 
-impl Volume {
+impl VolumeArgs {
     fn to_arguments(&self) -> impl Iterator<Item = String> {
         let flags = [("--read-only", self.read_only), ("--no-listing", self.no_listing)];
         let flags = flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag.to_owned());
@@ -44,11 +44,11 @@ impl Volume {
 }
 
 /// A path in the sidecar's writable folder, which outlasts a restart of the container.
-fn tmp(name: &str) -> PathBuf {
+fn tmp_path(name: &str) -> PathBuf {
     Path::new(CONTROL).join(TMP).join(name)
 }
 
-/// How long to wait before looking again: briefly at first, and then so as to leave a slow daemon the processor.
-fn pause(since: Instant) -> Duration {
+/// The delay before the next poll. It starts short and grows, so that polling does not take CPU from a slow daemon.
+fn poll_interval(since: Instant) -> Duration {
     (since.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(500))
 }

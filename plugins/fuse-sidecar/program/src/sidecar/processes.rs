@@ -12,9 +12,9 @@ use signal_hook::consts::{SIGCHLD, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 /// The signals that this process gets.
-pub struct Events(Receiver<i32>);
+pub struct SignalReceiver(Receiver<i32>);
 
-impl Events {
+impl SignalReceiver {
     pub fn listen() -> Result<Self> {
         // With `shareProcessNamespace`, this is not the first process, and orphans would go to another.
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
@@ -24,7 +24,7 @@ impl Events {
         Ok(Self(receiver))
     }
 
-    /// Waits for a signal, at most this long, and says whether it asks the process to stop.
+    /// Waits up to `timeout` for a signal. Returns true for SIGTERM and SIGINT.
     pub fn wait(&self, timeout: Duration) -> bool {
         self.0.recv_timeout(timeout).is_ok_and(|signal| signal != SIGCHLD)
     }

@@ -1,21 +1,21 @@
 //! Checks a new mount, opens each view's sub-path in it, and has the node plugin mount those for the app.
 //!
-//! This is all that sends the daemon requests. It has a process of its own because a request cannot be interrupted,
-//! and a container whose first process waits on one cannot be stopped.
+//! No other code of the helper sends the daemon requests. It runs in a child process because a FUSE request cannot be
+//! interrupted, and a container whose first process waits on one cannot be stopped.
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use podsmith_fuse_layout::{MOUNT_PATH, Piece};
+use podsmith_fuse_layout::{MOUNT_PATH, Segment};
 use rustix::fs::{Mode, OFlags, ResolveFlags, fstat, mkdirat, open, openat2};
 use rustix::io::Errno;
 
-use super::{Volume, client};
+use super::{VolumeArgs, client};
 use crate::protocol::Request;
 
-pub fn publish(volume: &Volume) -> Result<()> {
+pub fn publish(volume: &VolumeArgs) -> Result<()> {
     fs::metadata(MOUNT_PATH).context("the mount does not answer")?;
     if !volume.no_listing {
         let first = fs::read_dir(MOUNT_PATH).and_then(|mut entries| entries.next().transpose());
@@ -26,7 +26,7 @@ pub fn publish(volume: &Volume) -> Result<()> {
     let mut opened = Vec::new();
     for view in &volume.views {
         let sub_path = expand(&view.sub_path, |name| env::var(name).ok()).context("a subPathExpr cannot be used")?;
-        let file = find(&root, &sub_path, !volume.read_only);
+        let file = open_sub_path(&root, &sub_path, !volume.read_only);
         opened.push((&view.name, file.with_context(|| format!("subPath {sub_path:?} cannot be used"))?));
     }
     opened.push((&volume.name, root));
@@ -39,12 +39,12 @@ pub fn publish(volume: &Volume) -> Result<()> {
     Ok(())
 }
 
-fn expand(pieces: &[Piece], variable: impl Fn(&str) -> Option<String>) -> Result<String> {
+fn expand(segments: &[Segment], variable: impl Fn(&str) -> Option<String>) -> Result<String> {
     let mut sub_path = String::new();
-    for piece in pieces {
-        match piece {
-            Piece::Text(text) => sub_path += text,
-            Piece::Variable { name, from } => {
+    for segment in segments {
+        match segment {
+            Segment::Text(text) => sub_path += text,
+            Segment::Variable { name, from } => {
                 let value = from.iter().find_map(|copy| variable(copy)).filter(|value| !value.is_empty());
                 sub_path += &value.with_context(|| format!("the variable {name} is empty or not set"))?;
             }
@@ -57,7 +57,7 @@ fn expand(pieces: &[Piece], variable: impl Fn(&str) -> Option<String>) -> Result
 }
 
 /// Opens a sub-path, and makes missing folders as the kubelet does. No symbolic link is followed out of the volume.
-fn find(root: &OwnedFd, sub_path: &str, create: bool) -> Result<OwnedFd> {
+fn open_sub_path(root: &OwnedFd, sub_path: &str, create: bool) -> Result<OwnedFd> {
     let inside = ResolveFlags::BENEATH | ResolveFlags::NO_MAGICLINKS | ResolveFlags::NO_XDEV;
     let open = |path: &Path| openat2(root, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), inside);
     let mut path = PathBuf::from(".");
@@ -89,10 +89,10 @@ mod tests {
     #[test]
     fn a_variable_cannot_widen_the_sub_path() {
         let from = vec!["UNSET".into(), "COPY".into()];
-        let pieces = [Piece::Variable { name: "TENANT".into(), from }, Piece::Text("/logs".into())];
+        let segments = [Segment::Variable { name: "TENANT".into(), from }, Segment::Text("/logs".into())];
         let rows = [("a", Some("a/logs")), ("a..b", Some("a..b/logs")), ("", None), ("a/..", None), ("/etc", None)];
         for (value, expected) in rows {
-            let expanded = expand(&pieces, |name| (name == "COPY").then(|| value.into()));
+            let expanded = expand(&segments, |name| (name == "COPY").then(|| value.into()));
             assert_eq!(expanded.ok().as_deref(), expected, "{value:?}");
         }
     }

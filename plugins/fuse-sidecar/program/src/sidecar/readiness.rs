@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{pause, tmp};
+use super::{poll_interval, tmp_path};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -15,7 +15,7 @@ pub struct Readiness(File);
 
 impl Readiness {
     pub fn open() -> Result<Self> {
-        let path = tmp("ready");
+        let path = tmp_path("ready");
         File::create(&path).map(Self).with_context(|| format!("cannot create {}", path.display()))
     }
 
@@ -32,12 +32,12 @@ impl Readiness {
     }
 }
 
-/// Waits here, so that the pod goes on at once and not at the kubelet's next try.
+/// The startup probe. It blocks until the volume is mounted, so that the pod does not wait for the next probe period.
 pub fn probe() -> Result<()> {
     let (readiness, since) = (Readiness::open()?, Instant::now());
     while !readiness.is_set()? {
         ensure!(since.elapsed() < PROBE_TIMEOUT, "the FUSE daemon has not mounted yet; see this container's log");
-        thread::sleep(pause(since));
+        thread::sleep(poll_interval(since));
     }
     Ok(())
 }

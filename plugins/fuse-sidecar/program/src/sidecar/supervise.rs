@@ -14,22 +14,25 @@ use rustix::fs::Mode;
 use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
-use super::processes::{Events, reap, spawn};
+use super::processes::{SignalReceiver, reap, spawn};
 use super::readiness::Readiness;
-use super::{Volume, client, daemon, pause};
+use super::{VolumeArgs, client, daemon, poll_interval};
 use crate::log::log;
 use crate::mount_table::MountTable;
 use crate::protocol::Request;
 
 /// The least time between two starts of the daemon.
 const RESTART_INTERVAL: Duration = Duration::from_secs(1);
-/// How long a daemon has to stop by itself. Some wait until they are unmounted.
-const BEFORE_UNMOUNT: Duration = Duration::from_secs(1);
+/// How long after SIGTERM the file system is unmounted. Some daemons exit only then.
+const UNMOUNT_DELAY: Duration = Duration::from_secs(1);
+/// How long a stopping sidecar waits for the daemon to answer its pending requests. It is below the default grace
+/// period of 30 s, so that the daemon still gets its SIGTERM.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
-pub struct Supervise {
+pub struct SuperviseArgs {
     #[command(flatten)]
-    volume: Volume,
+    volume: VolumeArgs,
     /// Seconds that the daemon may take to mount
     #[arg(long)]
     timeout: u32,
@@ -42,8 +45,8 @@ pub struct Supervise {
 }
 
 struct Supervisor {
-    args: Supervise,
-    events: Events,
+    args: SuperviseArgs,
+    signals: SignalReceiver,
     readiness: Readiness,
 }
 
@@ -60,11 +63,11 @@ impl From<anyhow::Error> for Interruption {
     }
 }
 
-impl Supervise {
+impl SuperviseArgs {
     pub fn run(self) -> Result<()> {
         // Daemons derive their files' modes from this, and the sidecar's group is the pod's `fsGroup`.
         rustix::process::umask(Mode::WOTH);
-        let supervisor = Supervisor { args: self, events: Events::listen()?, readiness: Readiness::open()? };
+        let supervisor = Supervisor { args: self, signals: SignalReceiver::listen()?, readiness: Readiness::open()? };
         let Err(interruption) = supervisor.run();
         let error = match interruption {
             Interruption::Stop => return Ok(()),
@@ -92,8 +95,11 @@ impl Supervisor {
                 self.wait(daemon, None, |_| Ok(None::<Infallible>))
             });
             let Interruption::DaemonEnded(status) = interruption else {
-                // After a failure, the daemon's last words are often the reason.
-                self.stop(daemon, matches!(interruption, Interruption::Failed(_)).then_some(2 * BEFORE_UNMOUNT));
+                if was_live {
+                    drain_requests();
+                }
+                // After a failure, give the daemon a moment to exit, since its last log lines often explain why.
+                self.stop(daemon, matches!(interruption, Interruption::Failed(_)).then_some(2 * UNMOUNT_DELAY));
                 return Err(interruption);
             };
             let _ = kill_process_group(daemon, Signal::KILL);
@@ -108,14 +114,14 @@ impl Supervisor {
         }
     }
 
-    /// Waits for a node plugin that is away, however long, since only it can mount again.
+    /// Calls the node plugin, and waits without a limit if it is down, since only it can mount again.
     fn call(&self, request: &Request<&str>) -> Result<Option<OwnedFd>, Interruption> {
-        client::call_until_answered(request, &[], |pause| self.sleep(pause))
+        client::call_until_answered(request, &[], |interval| self.sleep(interval))
     }
 
-    /// Any signal ends it early.
+    /// Sleeps until the time is up or any signal arrives.
     fn sleep(&self, duration: Duration) -> Result<(), Interruption> {
-        if self.events.wait(duration) { Err(Interruption::Stop) } else { Ok(()) }
+        if self.signals.wait(duration) { Err(Interruption::Stop) } else { Ok(()) }
     }
 
     fn start(&self) -> Result<Pid, Interruption> {
@@ -127,7 +133,7 @@ impl Supervisor {
         Ok(spawn(&mut command)?)
     }
 
-    /// Takes a daemon that has just started as far as every view being live.
+    /// Waits for a new daemon to mount, publishes every view, and marks the sidecar ready.
     fn publish(&self, daemon: Pid, deadline: Instant) -> Result<(), Interruption> {
         let seconds = self.args.timeout;
         self.wait(daemon, Some(Instant::now()), |_| {
@@ -144,7 +150,8 @@ impl Supervisor {
         Ok(self.readiness.set()?)
     }
 
-    /// Asks `check`, with the processes that have just ended, after each signal and, if polling, now and then.
+    /// Calls `check` with the processes that have just exited, until it returns a value or the daemon exits. It is
+    /// called after each signal, and also periodically if `polling_since` is set.
     fn wait<T>(
         &self,
         daemon: Pid,
@@ -159,7 +166,7 @@ impl Supervisor {
             if let Some(found) = check(&ended)? {
                 return Ok(found);
             }
-            self.sleep(polling_since.map_or(Duration::MAX, pause))?;
+            self.sleep(polling_since.map_or(Duration::MAX, poll_interval))?;
         }
     }
 
@@ -168,12 +175,24 @@ impl Supervisor {
         let _ = kill_process_group(daemon, Signal::TERM);
         let (asked, mut is_unmounted) = (Instant::now(), false);
         while test_kill_process_group(daemon).is_ok() && timeout.is_none_or(|timeout| asked.elapsed() < timeout) {
-            if !is_unmounted && asked.elapsed() > BEFORE_UNMOUNT {
+            if !is_unmounted && asked.elapsed() > UNMOUNT_DELAY {
                 is_unmounted = client::call(&Request::Unmount, &[]).is_ok();
             }
-            self.events.wait(pause(asked));
+            self.signals.wait(poll_interval(asked));
             reap().for_each(drop);
         }
+    }
+}
+
+/// Waits until the daemon has answered every request. `close()` does not wait for FUSE's RELEASE request, so an app
+/// can exit while the daemon is still storing a file, and most daemons abandon that work on SIGTERM.
+fn drain_requests() {
+    let since = Instant::now();
+    while let Ok(Err(busy)) = client::call(&Request::CheckIdle, &[]) {
+        if since.elapsed() > DRAIN_TIMEOUT {
+            return log!("stopping the daemon although it is not idle: {busy:#}");
+        }
+        std::thread::sleep(poll_interval(since));
     }
 }
 

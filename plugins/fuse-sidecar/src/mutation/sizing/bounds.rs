@@ -8,7 +8,7 @@ const ONE: i128 = 1_000_000_000;
 const MILLI: i128 = ONE / 1000;
 const MEBI: i128 = ONE << 20;
 
-/// An amount, and what sets it, as a warning names that.
+/// A minimum, maximum or ratio, and the object that imposes it, as a warning names it.
 pub struct Bound {
     pub amount: Quantity,
     pub source: String,
@@ -25,14 +25,14 @@ pub struct Bounds {
     pub spare_request: Option<Quantity>,
 }
 
-/// Amounts in billionths.
+/// One resource's rounding step and useful limits, in billionths of a unit.
 struct Scale {
     /// What podsmith rounds to.
     step: i128,
     /// Below this limit, no daemon runs.
-    least: i128,
+    min_limit: i128,
     /// A default limit is lowered this far before the request is raised, since a request reserves part of a node.
-    modest: i128,
+    preferred_limit: i128,
 }
 
 impl Bounds {
@@ -52,7 +52,8 @@ impl Bounds {
         self.ratio = self.ratio.take().into_iter().chain(bound).min_by_key(|bound| bound.amount);
     }
 
-    /// Changes what the volume does not state itself. The warning says what still does not fit.
+    /// Adjusts the request and limit, except those that the volume sets itself. The warning says what still does not
+    /// fit.
     pub fn fit(&self, wanted: (Setting, Setting), volume: &str) -> ((Setting, Setting), Option<String>) {
         let (mut request, mut limit) = wanted;
         let amount = |bound: &Option<Bound>| bound.as_ref().map(|bound| bound.amount.nanos());
@@ -64,13 +65,13 @@ impl Bounds {
             if let Some(ratio) = ratio {
                 let allowed = scale.highest_limit(low, ratio);
                 match (request.origin, limit.origin) {
-                    (Origin::Volume, _) if allowed >= scale.least => high = high.min(allowed),
-                    (_, Origin::Default) => high = high.min(allowed.max(scale.modest)),
+                    (Origin::Volume, _) if allowed >= scale.min_limit => high = high.min(allowed),
+                    (_, Origin::Default) => high = high.min(allowed.max(scale.preferred_limit)),
                     _ => {}
                 }
             }
             high = high.max(min);
-            if let Some(max) = amount(&self.max).filter(|max| *max < high && *max >= scale.least) {
+            if let Some(max) = amount(&self.max).filter(|max| *max < high && *max >= scale.min_limit) {
                 high = (max - max % scale.step).max(min.min(max));
             }
         }
@@ -95,7 +96,9 @@ impl Bounds {
         if let Some(max) = self.max.as_ref().filter(|max| high > max.amount) {
             let problem = format!("a {resource} limit of {high}, and there is room for {}", max.amount);
             let fix = match (request.origin, limit.origin) {
-                _ if max.amount.nanos() < self.scale().least => "lower the app's limits, or raise that maximum".into(),
+                _ if max.amount.nanos() < self.scale().min_limit => {
+                    "lower the app's limits, or raise that maximum".into()
+                }
                 (_, Origin::Volume) => format!("lower {}", attribute("limits")),
                 _ => format!("lower {}", attribute("requests")),
             };
@@ -129,8 +132,8 @@ impl Bounds {
 
     fn scale(&self) -> Scale {
         match self.resource {
-            "cpu" => Scale { step: MILLI, least: 10 * MILLI, modest: 500 * MILLI },
-            _ => Scale { step: MEBI, least: 16 * MEBI, modest: 512 * MEBI },
+            "cpu" => Scale { step: MILLI, min_limit: 10 * MILLI, preferred_limit: 500 * MILLI },
+            _ => Scale { step: MEBI, min_limit: 16 * MEBI, preferred_limit: 512 * MEBI },
         }
     }
 }
@@ -141,7 +144,7 @@ impl Scale {
         (if keeps_ratio(request, limit, ratio) { limit } else { limit - self.step }).max(request)
     }
 
-    /// `request` itself if that is enough.
+    /// The lowest request that keeps the ratio, which is `request` itself if that is high enough.
     fn lowest_request(&self, request: i128, limit: i128, ratio: i128) -> i128 {
         let least = limit.saturating_mul(ONE) / ratio / self.step * self.step;
         let mut candidates = [request, least, least + self.step].into_iter();
@@ -149,7 +152,8 @@ impl Scale {
     }
 }
 
-/// In floating point, as the API server does it: it finds 403m over 200m to be above a ratio of 2.015.
+/// Checks `limit / request <= ratio` in floating point, as the API server does: it finds 403m over 200m to be above a
+/// ratio of 2.015.
 fn keeps_ratio(request: i128, limit: i128, ratio: i128) -> bool {
     let milli = |nanos: i128| ((nanos + MILLI - 1) / MILLI) as f64;
     request > 0 && milli(limit) / milli(request) * 1000.0 <= milli(ratio)

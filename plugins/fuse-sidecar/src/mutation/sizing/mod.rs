@@ -9,7 +9,7 @@ use podsmith_api::cluster::limit_ranges::{LIMIT_RANGES, LimitRange, effective};
 use podsmith_api::{Pod, PodRequest, Quantity, Reply, Requests, Result};
 use serde_json::Value;
 
-use super::volume::Volume;
+use super::volume::FuseVolume;
 use crate::profile::{Origin, Resources};
 use bounds::{Bound, Bounds};
 
@@ -24,7 +24,7 @@ enum Qos {
     Unaffected,
 }
 
-/// What one pod allows its new sidecars.
+/// The constraints that a pod and its namespace put on new sidecars.
 pub struct Sizing<'a> {
     pod: Pod<'a>,
     ranges: Vec<Arc<LimitRange>>,
@@ -39,10 +39,10 @@ impl<'a> Sizing<'a> {
     }
 
     /// The sidecar's `resources`, with a warning for what does not fit.
-    pub fn fit(&self, volume: &Volume<'_>, reply: &mut Reply) -> Value {
+    pub fn fit(&self, volume: &FuseVolume<'_>, reply: &mut Reply) -> Value {
         let mut resources = Cow::Borrowed(&*volume.resources);
         if self.qos == Qos::BestEffort {
-            if !states_compute(&resources) {
+            if !sets_cpu_or_memory(&resources) {
                 COMPUTE.iter().for_each(|name| resources.to_mut().remove(name));
                 return resources.to_json();
             }
@@ -74,7 +74,7 @@ impl<'a> Sizing<'a> {
             let bound = |amount| Bound { amount, source: format!("LimitRange {}", range.name) };
             bounds.raise_min(range.container.min.get(resource).map(bound));
             bounds.lower_max(range.container.max.get(resource).map(bound));
-            // A sum keeps a ratio that each of its parts keeps.
+            // If every container keeps the pod's ratio, so does their sum.
             for limits in [&range.container, &range.pod] {
                 bounds.lower_ratio(limits.max_ratio.get(resource).map(bound));
             }
@@ -91,7 +91,7 @@ impl<'a> Sizing<'a> {
         bounds
     }
 
-    /// One sidecar's part of what is left.
+    /// One sidecar's equal share of `total - used`.
     fn share(&self, total: Quantity, used: Quantity) -> Quantity {
         total.with_nanos((total.nanos() - used.nanos()).max(0) / self.sidecars)
     }
@@ -111,12 +111,12 @@ impl<'a> Sizing<'a> {
     }
 }
 
-fn states_compute(resources: &Resources) -> bool {
+fn sets_cpu_or_memory(resources: &Resources) -> bool {
     let mut settings = COMPUTE.iter().filter_map(|name| resources.get(name)).flat_map(<[_; 2]>::from);
     settings.any(|setting| setting.origin != Origin::Default)
 }
 
-/// By the rules of Kubernetes, for which an amount of 0 is not set.
+/// The pod's QoS class by Kubernetes' rules, under which an amount of 0 counts as not set.
 fn qos(pod: Pod<'_>, ranges: &[Arc<LimitRange>]) -> Qos {
     let whole = &pod.spec()["resources"];
     if ["requests", "limits"].iter().any(|side| COMPUTE.iter().any(|name| !whole[side][name].is_null())) {

@@ -3,7 +3,7 @@
 use podsmith_api::json::items;
 use serde_json::{Value, json};
 
-use crate::bed::{SIDECAR, assert_refused, cluster, init, named, names, pod, team, workload};
+use crate::support::{SIDECAR, assert_refused, cluster, init_container, named, names, new_namespace, pod, workload};
 
 #[test]
 fn mistakes_are_refused_on_the_pod_and_on_its_workload() {
@@ -38,24 +38,24 @@ fn mistakes_are_refused_on_the_pod_and_on_its_workload() {
         ("volumes/-: {name: podsmith-helper, emptyDir: {}}", "volumes[podsmith-helper].name: podsmith needs"),
         ("volumes/-: {name: podsmith-control-data, emptyDir: {}}", "volumes[podsmith-control-data].name"),
     ];
-    let team = team();
+    let namespace = new_namespace();
     for (edits, words) in rows {
-        assert_refused(&team, &pod(edits), words);
-        assert_refused(&team, &workload("Deployment", &pod(edits)), words);
+        assert_refused(&namespace, &pod(edits), words);
+        assert_refused(&namespace, &workload("Deployment", &pod(edits)), words);
     }
 }
 
 #[test]
-fn variables_that_double_with_each_step_are_refused() {
+fn exponential_variable_expansion_is_refused() {
     let step = |n: u32| json!({"name": format!("V{n}"), "value": format!("$(V{0})$(V{0})", n - 1)});
     let mut pod = pod("'@mount/subPathExpr': $(V200)");
     pod["spec"]["containers"][0]["env"] = (1..=200).map(step).collect();
-    assert_refused(&team(), &pod, "depends on more than 64 variables");
+    assert_refused(&new_namespace(), &pod, "depends on more than 64 variables");
 }
 
 #[test]
 fn a_namespace_outside_the_list_is_refused_even_with_a_sidecar_of_its_own() {
-    let output = team().dry_run(&pod(""));
+    let output = new_namespace().dry_run(&pod(""));
     for name in ["other", "my-team-a", "ml-2"] {
         let namespace = cluster().namespace_named(name);
         assert_refused(&namespace, &workload("Job", &pod("")), r#"profile "s3" is not allowed in namespace"#);
@@ -65,19 +65,19 @@ fn a_namespace_outside_the_list_is_refused_even_with_a_sidecar_of_its_own() {
 }
 
 #[test]
-fn the_mark_of_an_earlier_call_proves_nothing() {
-    let team = team();
-    let mut forged = team.dry_run(&pod(""));
+fn a_forged_mutated_by_annotation_does_not_skip_validation() {
+    let namespace = new_namespace();
+    let mut forged = namespace.dry_run(&pod(""));
     forged["spec"]["volumes"][0] = pod("")["spec"]["volumes"][0].clone();
     assert_eq!(forged["metadata"]["annotations"]["podsmith.dev/mutated-by"], "fuse-sidecar");
-    assert_refused(&team, &forged, "initContainers[podsmith-fuse-data].name: podsmith needs this name");
+    assert_refused(&namespace, &forged, "initContainers[podsmith-fuse-data].name: podsmith needs this name");
 }
 
 #[test]
 fn a_parameter_stays_text_and_only_listed_keys_are_read() {
     let edits = "'@attributes/prefix': '$(AWS_SECRET_ACCESS_KEY) a;id', '@csi/nodePublishSecretRef': {name: keys}";
-    let pod = team().dry_run(&pod(edits));
-    let sidecar = init(&pod, SIDECAR);
+    let pod = new_namespace().dry_run(&pod(edits));
+    let sidecar = init_container(&pod, SIDECAR);
     assert_eq!(named(&sidecar["env"], "PARAM_PREFIX")["value"], "$$(AWS_SECRET_ACCESS_KEY) a;id");
     assert!(sidecar["envFrom"].is_null());
     let references = items(&sidecar["env"]).iter().map(|entry| &entry["valueFrom"]["secretKeyRef"]);
@@ -89,9 +89,9 @@ fn a_parameter_stays_text_and_only_listed_keys_are_read() {
 
 #[test]
 fn the_sidecar_has_no_privilege_and_no_token_whatever_the_pod_has() {
-    let pod = team().dry_run(&pod("securityContext: {runAsUser: 0, seccompProfile: {type: Unconfined}},
+    let pod = new_namespace().dry_run(&pod("securityContext: {runAsUser: 0, seccompProfile: {type: Unconfined}},
         shareProcessNamespace: true, volumes/-: {name: kube-api-access-own, configMap: {name: own}}"));
-    let sidecar = init(&pod, SIDECAR);
+    let sidecar = init_container(&pod, SIDECAR);
     let expected = json!({
         "runAsUser": 65532, "runAsGroup": 65532, "runAsNonRoot": true, "allowPrivilegeEscalation": false,
         "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"},
@@ -104,11 +104,11 @@ fn the_sidecar_has_no_privilege_and_no_token_whatever_the_pod_has() {
 
 /// The earlier plugins see the sidecar too, when podsmith is called again.
 #[test]
-fn other_plugins_cannot_be_aimed_at_the_sidecar() {
-    let team = team();
+fn other_plugins_cannot_modify_the_sidecar() {
+    let namespace = new_namespace();
     let class = json!({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "wasm"}, "handler": "wasm"});
     cluster().create(&class);
-    let usual = team.dry_run(&pod(""));
+    let usual = namespace.dry_run(&pod(""));
     let instances = json!([{"name": "own", "containers": [{"name": SIDECAR, "image": "own"}]}]).to_string();
     let rows: [(&str, Value); 2] = [
         ("StatefulSet", json!({"name": "app", "annotations": {"podsmith.dev/instances": instances}})),
@@ -120,11 +120,11 @@ fn other_plugins_cannot_be_aimed_at_the_sidecar() {
     for (kind, metadata) in rows {
         let mut workload = workload(kind, &pod(""));
         workload["metadata"] = metadata.clone();
-        assert_refused(&team, &workload, SIDECAR);
+        assert_refused(&namespace, &workload, SIDECAR);
         let mut bare = pod("");
         bare["metadata"] = metadata;
-        match team.try_dry_run(&bare) {
-            Ok(admitted) => assert_eq!(init(&admitted.object, SIDECAR), init(&usual, SIDECAR)),
+        match namespace.try_dry_run(&bare) {
+            Ok(admitted) => assert_eq!(init_container(&admitted.object, SIDECAR), init_container(&usual, SIDECAR)),
             Err(refusal) => assert!(refusal.message.contains("podsmith.dev/"), "{refusal}"),
         }
     }

@@ -3,18 +3,18 @@
 use podsmith_testbed::PODSMITH_NAMESPACE;
 use serde_json::json;
 
-use crate::app::{App, IDLE, SIDECAR, Site, pod, volume};
-use crate::bed::{self, NODE};
 use crate::node_plugin;
+use crate::pods::{Fixture, IDLE, SIDECAR, TestPod, pod, volume};
+use crate::support::{self, NODE};
 
 #[test]
 fn the_daemon_has_no_privilege_and_serves_the_app_until_it_has_stopped() {
-    let _turn = bed::shared();
-    let site = Site::new("trust");
+    let _lock = support::lock_shared();
+    let fixture = Fixture::new("trust");
     let keys = json!({"PASSWORD": "hunter2", "LD_PRELOAD": "/unlisted.so"});
-    site.create(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}, "stringData": keys}));
+    fixture.create(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}, "stringData": keys}));
     let ports = json!({"ports": [{"port": 22}]});
-    site.create(&json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "rclone-sftp"}, "spec": ports}));
+    fixture.create(&json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "rclone-sftp"}, "spec": ports}));
     let note = "$(PASSWORD) $(MOUNT_PATH) $$ a;id";
     let mut data = volume("data", "folder");
     data["csi"]["volumeAttributes"]["note"] = json!(note);
@@ -24,8 +24,8 @@ fn the_daemon_has_no_privilege_and_serves_the_app_until_it_has_stopped() {
     pod["spec"]["securityContext"] = json!({"runAsUser": 1000, "runAsNonRoot": true, "fsGroup": 2000});
     pod["metadata"]["labels"] = json!({"drained": "true"});
     pod["spec"]["shareProcessNamespace"] = json!(true);
-    let app = site.start(&pod);
-    bed::patiently("the app has read", || app.log("app") == "1000\nhello\n");
+    let app = fixture.start(&pod);
+    support::patiently("the app has read", || app.log("app") == "1000\nhello\n");
 
     let daemon = NODE.shell(&app.find_daemon()).success();
     let daemon = format!("/proc/{}", daemon.trim());
@@ -59,17 +59,17 @@ fn the_daemon_has_no_privilege_and_serves_the_app_until_it_has_stopped() {
     NODE.shell(&format!("test -e {daemon}/root/opt/bindfs && {absent}")).success();
 
     app.delete(&[]);
-    assert_eq!(site.shell("cat last; stat -c %g hello"), "goodbye\n0\n");
+    assert_eq!(fixture.shell("cat last; stat -c %g hello"), "goodbye\n0\n");
 }
 
 #[test]
 fn a_sub_path_does_not_follow_a_link_out_of_the_volume() {
-    let _turn = bed::shared();
-    let site = Site::new("link");
-    site.shell("ln -s /etc out");
+    let _lock = support::lock_shared();
+    let fixture = Fixture::new("link");
+    fixture.shell("ln -s /etc out");
     let mut pod = pod(&[volume("data", "folder")], IDLE);
     pod["spec"]["containers"][0]["volumeMounts"][0]["subPath"] = json!("out");
-    let app = site.launch(&pod);
+    let app = fixture.create_pod(&pod);
     app.wait_until_described(&["a symbolic link leads out of the volume"]);
     assert!(app.status("app")["containerID"].is_null());
     app.delete(&[]);
@@ -77,13 +77,13 @@ fn a_sub_path_does_not_follow_a_link_out_of_the_volume() {
 
 #[test]
 fn a_sidecar_reaches_only_its_own_volume_and_gets_only_allowed_options() {
-    let _turn = bed::shared();
-    let (site, other_site) = (Site::new("own"), Site::new("other"));
-    other_site.shell("echo other >hello");
-    let other = other_site.launch(&pod(&[volume("data", "folder"), volume("secret", "folder")], IDLE));
-    let app = site.start(&pod(&[volume("data", "folder")], IDLE));
+    let _lock = support::lock_shared();
+    let (fixture, other_fixture) = (Fixture::new("own"), Fixture::new("other"));
+    other_fixture.shell("echo other >hello");
+    let other = other_fixture.create_pod(&pod(&[volume("data", "folder"), volume("secret", "folder")], IDLE));
+    let app = fixture.start(&pod(&[volume("data", "folder")], IDLE));
     other.wait_until_running("app", 0);
-    // Even as root.
+    // nsenter runs these commands as root, which must not help.
     let in_sidecar = |command: &str| {
         let enter = format!("read -r sidecar <{}/cgroup.procs; nsenter -t $sidecar -m -p", app.cgroup(SIDECAR));
         NODE.shell(&format!("{enter} -- {command}")).stdout
@@ -110,7 +110,7 @@ fn a_sidecar_reaches_only_its_own_volume_and_gets_only_allowed_options() {
     let writes = NODE.shell(&format!("{sidecar}; (touch helper; touch control/link) 2>&1 | grep -c Read-only"));
     assert_eq!(writes.success(), "2\n");
     let plugin = format!("read -r plugin <{}/cgroup.procs", node_plugin::pod().cgroup("node-plugin"));
-    bed::patiently("the node plugin holds no connection", || {
+    support::patiently("the node plugin holds no connection", || {
         !NODE.shell(&format!("{plugin}; ls -l /proc/$plugin/fd")).stdout.contains("/dev/fuse")
     });
     [app, other].iter().for_each(|pod| pod.delete(&[]));
@@ -119,11 +119,11 @@ fn a_sidecar_reaches_only_its_own_volume_and_gets_only_allowed_options() {
 /// The webhook never acts in podsmith's own namespace.
 #[test]
 fn a_pod_that_missed_the_webhook_does_not_start_and_is_told_why() {
-    let _turn = bed::shared();
+    let _lock = support::lock_shared();
     let home = NODE.namespace_named(PODSMITH_NAMESPACE);
     let attributes = json!({"podsmith.dev/role": "helper"});
     let writable = json!({"name": "helper", "csi": {"driver": "fuse.podsmith.dev", "volumeAttributes": attributes}});
-    let app = App::of(&home, &home.create(&pod(&[volume("data", "folder"), writable], IDLE)));
+    let app = TestPod::of(&home, &home.create(&pod(&[volume("data", "folder"), writable], IDLE)));
     app.wait_for_event("this pod was created without podsmith's webhook");
     app.wait_for_event("needs csi.readOnly: true");
     assert!(app.status("app")["containerID"].is_null());

@@ -1,20 +1,19 @@
-//! A pod on the node, seen from the API server and from the node's shell.
+//! Builds test pods, and inspects them through the API server and the node's shell.
 
-use podsmith_api::json::items;
-use podsmith_api::json::text;
+use podsmith_api::json::{items, text};
 use podsmith_testbed::Namespace;
 use serde_json::{Value, json};
 
-use crate::bed::{NODE, patiently};
+use crate::support::{NODE, patiently};
 
 pub const IMAGE: &str = "localhost/busybox:1";
 pub const SIDECAR: &str = "podsmith-fuse-data";
 /// Runs until SIGTERM.
 pub const IDLE: &str = "trap exit TERM; sleep 86400 & wait";
 
-/// A FUSE volume. [`Site::create`] fills in its folder.
+/// A FUSE volume. [`Fixture::create`] fills in its folder.
 pub fn volume(name: &str, profile: &str) -> Value {
-    let attributes = json!({"profile": profile, "folder": "@SITE@"});
+    let attributes = json!({"profile": profile, "folder": "@FOLDER@"});
     json!({"name": name, "csi": {"driver": "fuse.podsmith.dev", "volumeAttributes": attributes}})
 }
 
@@ -42,62 +41,62 @@ pub fn restricted(mut pod: Value) -> Value {
 }
 
 /// A namespace, and a folder of the node under the same name that holds the file `hello`.
-pub struct Site {
+pub struct Fixture {
     pub namespace: Namespace,
 }
 
-impl Site {
+impl Fixture {
     pub fn new(prefix: &str) -> Self {
-        let site = Self { namespace: NODE.namespace(prefix) };
-        let folder = site.folder();
+        let fixture = Self { namespace: NODE.namespace(prefix) };
+        let folder = fixture.folder();
         NODE.shell(&format!("mkdir -p -m 777 {folder} && echo hello >{folder}/hello")).success();
-        site
+        fixture
     }
 
     pub fn folder(&self) -> String {
         format!("/srv/{}", self.namespace.name())
     }
 
-    /// Runs a script in the folder, behind the mount's back.
+    /// Runs a script directly in the node's folder, bypassing the FUSE mount.
     #[track_caller]
     pub fn shell(&self, script: &str) -> String {
         NODE.shell(&format!("set -e; umask 0; cd {}; {script}", self.folder())).success()
     }
 
     pub fn create(&self, object: &Value) -> Value {
-        let object = object.to_string().replace("@SITE@", self.namespace.name());
+        let object = object.to_string().replace("@FOLDER@", self.namespace.name());
         self.namespace.create(&serde_json::from_str(&object).expect("JSON"))
     }
 
-    pub fn launch(&self, pod: &Value) -> App {
-        App::of(&self.namespace, &self.create(pod))
+    pub fn create_pod(&self, pod: &Value) -> TestPod {
+        TestPod::of(&self.namespace, &self.create(pod))
     }
 
     /// Creates a pod, and waits until its container `app` runs.
-    pub fn start(&self, pod: &Value) -> App {
-        let app = self.launch(pod);
+    pub fn start(&self, pod: &Value) -> TestPod {
+        let app = self.create_pod(pod);
         app.wait_until_running("app", 0);
         app
     }
 }
 
 /// A pod. If the test fails, its description and logs are printed.
-pub struct App {
+pub struct TestPod {
     namespace: Namespace,
     name: String,
     uid: String,
-    is_kept: bool,
+    keep_on_failure: bool,
 }
 
-impl App {
+impl TestPod {
     pub fn of(namespace: &Namespace, pod: &Value) -> Self {
         let [name, uid] = ["name", "uid"].map(|field| text(&pod["metadata"][field]).to_owned());
-        Self { namespace: namespace.clone(), name, uid, is_kept: false }
+        Self { namespace: namespace.clone(), name, uid, keep_on_failure: false }
     }
 
-    /// For a pod that other tests need even if this one fails.
-    pub fn kept(mut self) -> Self {
-        self.is_kept = true;
+    /// Does not delete the pod if the test fails, because other tests need it.
+    pub fn keep_on_failure(mut self) -> Self {
+        self.keep_on_failure = true;
         self
     }
 
@@ -210,7 +209,7 @@ impl App {
         format!("read -r app <{}/cgroup.procs", self.cgroup("app"))
     }
 
-    /// Runs a script among the mounts of the container `app`. `kubectl exec` would take far longer.
+    /// Runs a script in the mount namespace of the container `app`. `kubectl exec` would take far longer.
     pub fn try_shell(&self, script: &str) -> Result<String, String> {
         let output = NODE.shell(&format!("{}; nsenter -t $app -m sh -e <<'END'\n{script}\nEND", self.find_app()));
         if output.status.success() { Ok(output.stdout) } else { Err(output.stdout) }
@@ -250,14 +249,14 @@ impl App {
     }
 }
 
-impl Drop for App {
+impl Drop for TestPod {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let logs = self.namespace.kubectl(&["logs", &self.name, "--all-containers", "--prefix"], "").stdout;
             let node = format!("grep {0} /proc/self/mountinfo; grep {0} /var/log/kubelet.log | tail -n 8", self.uid);
             println!("{}\n{logs}\n{}", self.describe(), NODE.shell(&node).stdout);
-            // It would slow the other tests.
-            if !self.is_kept {
+            // A leftover pod would slow the other tests.
+            if !self.keep_on_failure {
                 self.namespace.kubectl(&["delete", "pod", &self.name, "--force", "--grace-period=0"], "");
             }
         }

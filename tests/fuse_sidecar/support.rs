@@ -24,7 +24,7 @@ pub fn cluster() -> &'static Api {
 }
 
 /// A namespace that the profiles allow.
-pub fn team() -> Namespace {
+pub fn new_namespace() -> Namespace {
     cluster().namespace("team")
 }
 
@@ -77,13 +77,13 @@ pub fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
 }
 
 #[track_caller]
-pub fn init<'a>(pod: &'a Value, name: &str) -> &'a Value {
+pub fn init_container<'a>(pod: &'a Value, name: &str) -> &'a Value {
     named(&pod["spec"]["initContainers"], name)
 }
 
 /// The views that the sidecar is told of, besides the whole file system.
 pub fn views(pod: &Value) -> Vec<Value> {
-    let arguments = items(&init(pod, SIDECAR)["command"]).iter().filter_map(Value::as_str);
+    let arguments = items(&init_container(pod, SIDECAR)["command"]).iter().filter_map(Value::as_str);
     let views = arguments.filter_map(|argument| argument.strip_prefix("--view="));
     views.map(|view| serde_json::from_str(view).expect("JSON")).collect()
 }

@@ -1,4 +1,4 @@
-//! The node, with podsmith beside it and the images on it.
+//! Shared setup: loads the images, installs the node plugin and starts podsmith.
 
 use std::env;
 use std::path::PathBuf;
@@ -13,18 +13,18 @@ const PODSMITH: &str = env!("CARGO_BIN_EXE_podsmith");
 
 pub static NODE: LazyLock<Node> = LazyLock::new(Node::attach);
 static SERVER: LazyLock<Process> = LazyLock::new(start);
-static TURNS: RwLock<()> = RwLock::new(());
+static NODE_LOCK: RwLock<()> = RwLock::new(());
 
-/// Every test starts with this or with [`alone`].
-pub fn shared() -> RwLockReadGuard<'static, ()> {
+/// Lets the test run beside others. Every test starts with this or with [`lock_exclusive`].
+pub fn lock_shared() -> RwLockReadGuard<'static, ()> {
     LazyLock::force(&SERVER);
-    TURNS.read()
+    NODE_LOCK.read()
 }
 
-/// For a test that stops the node plugin or the kubelet.
-pub fn alone() -> RwLockWriteGuard<'static, ()> {
+/// Runs the test alone, because it stops the node plugin or the kubelet.
+pub fn lock_exclusive() -> RwLockWriteGuard<'static, ()> {
     LazyLock::force(&SERVER);
-    TURNS.write()
+    NODE_LOCK.write()
 }
 
 /// What `make-images` built.
@@ -39,7 +39,7 @@ fn start() -> Process {
     NODE.load_image(&remote, &images().join("remote"), None);
 
     let server = NODE.serve(PODSMITH, &config_with_shipped_profiles().to_string());
-    let pod = crate::app::pod(&[crate::app::volume("data", "folder")], "true");
+    let pod = crate::pods::pod(&[crate::pods::volume("data", "folder")], "true");
     eventually("the API server calls podsmith", || {
         let pod = NODE.within("default").try_dry_run(&pod).map_err(|refusal| refusal.to_string())?;
         if pod.object["spec"]["initContainers"].is_array() { Ok(()) } else { Err("it has no sidecar".to_owned()) }
@@ -55,7 +55,7 @@ fn config_with_shipped_profiles() -> Value {
             profiles[name] = profile.clone();
         }
     }
-    // The same daemon again, through the other way of mounting.
+    // sshfs again, with an inherited descriptor in place of fusermount.
     profiles["sshfs-fd"] = profiles["sshfs"].clone();
     profiles["sshfs-fd"]["mountWith"] = json!("descriptor");
     profiles["sshfs-fd"]["container"]["args"][1] = json!("BatchMode=yes");
