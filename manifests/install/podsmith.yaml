@@ -103,8 +103,14 @@ rules:
   - {apiGroups: ["batch"], resources: [jobs], verbs: [patch]} # instances
   - {apiGroups: ["storage.k8s.io"], resources: [storageclasses], verbs: [get]} # instances
   - {apiGroups: [""], resources: [events], verbs: [get, create, patch]} # pod-group
+  - {apiGroups: [""], resources: [limitranges], verbs: [get, list, watch]} # pod-group
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]} # pod-group
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]} # pod-group
   - {apiGroups: ["node.k8s.io"], resources: [runtimeclasses], verbs: [get, list, watch]} # pod-group
+  - {apiGroups: ["scheduling.k8s.io"], resources: [podgroups], verbs: [get, list, watch, create, delete, patch]} # pod-group
+  - {apiGroups: ["scheduling.k8s.io"], resources: [priorityclasses], verbs: [get, list, watch]} # pod-group
+  - {apiGroups: ["scheduling.run.ai"], resources: [podgroups], verbs: [get, list, watch, create, delete, patch]} # pod-group
+  - {apiGroups: ["scheduling.run.ai"], resources: [queues], verbs: [get]} # pod-group
   - {apiGroups: ["scheduling.volcano.sh"], resources: [podgroups], verbs: [get, list, watch, create, delete, patch]} # pod-group
   - {apiGroups: ["scheduling.volcano.sh"], resources: [queues], verbs: [get]} # pod-group
   - {apiGroups: ["scheduling.x-k8s.io"], resources: [podgroups], verbs: [get, list, watch, create, delete, patch]} # pod-group

@@ -30,6 +30,21 @@ fn the_examples_get_their_groups_with_no_warning() {
 }
 
 #[test]
+fn the_examples_for_kai_and_for_custom_owners_work() {
+    let bed = Bed::new("example");
+    assert_eq!(bed.apply(&example("pod-group/kai.yaml")).warnings, [""; 0]);
+    assert_eq!(bed.wait_for_minimums(&[4])[0]["spec"]["queue"], "research");
+
+    assert_eq!(bed.apply(&example("pod-group/pytorch.yaml")).warnings, [""; 0]);
+    bed.add(pod("train-master-0").owned_by(&bed.get("PyTorchJob", "train")));
+    bed.wait_for_minimums(&[3, 4]);
+
+    let offline = podsmith::offline(&example("owners.yaml"), Vec::new()).unwrap();
+    let simulation = custom("example.com/v1", "Simulation", "run", json!({"template": template("run")}));
+    assert!(!offline.admit(&simulation.annotation(MIN_MEMBERS, "most").0).refusals.is_empty());
+}
+
+#[test]
 fn the_example_config_adds_and_removes_schedulers() {
     let offline = podsmith::offline(&example("pod-group/config.yaml"), Vec::new()).unwrap();
     for (scheduler, is_grouped) in [("batch-scheduler", true), (COSCHEDULING, true), (FLUENCE, false), (VOLCANO, false)]

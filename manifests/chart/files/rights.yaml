@@ -77,8 +77,14 @@ plugins:
     enabledByDefault: true
     rights:
       - {scope: cluster, group: "", resource: events, reads: [get], writes: [create, patch]}
+      - {scope: cluster, group: "", resource: limitranges, reads: [get, list, watch], writes: []}
       - {scope: cluster, group: "", resource: pods, reads: [get, list, watch], writes: [patch]}
+      - {scope: cluster, group: "", resource: pods/eviction, reads: [], writes: [create]}
       - {scope: cluster, group: "node.k8s.io", resource: runtimeclasses, reads: [get, list, watch], writes: []}
+      - {scope: cluster, group: "scheduling.k8s.io", resource: podgroups, reads: [get, list, watch], writes: [create, delete, patch]}
+      - {scope: cluster, group: "scheduling.k8s.io", resource: priorityclasses, reads: [get, list, watch], writes: []}
+      - {scope: cluster, group: "scheduling.run.ai", resource: podgroups, reads: [get, list, watch], writes: [create, delete, patch]}
+      - {scope: cluster, group: "scheduling.run.ai", resource: queues, reads: [get], writes: []}
       - {scope: cluster, group: "scheduling.volcano.sh", resource: podgroups, reads: [get, list, watch], writes: [create, delete, patch]}
       - {scope: cluster, group: "scheduling.volcano.sh", resource: queues, reads: [get], writes: []}
       - {scope: cluster, group: "scheduling.x-k8s.io", resource: podgroups, reads: [get, list, watch], writes: [create, delete, patch]}
