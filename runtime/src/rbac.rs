@@ -29,6 +29,8 @@ pub fn permissions(interest: &Interest, writes: bool) -> BTreeSet<Permission> {
     let rules = interest.rbac_rules.iter().map(|rule| (&rule.namespace, rule.resource, rule.subresource, rule.verbs));
     let mut permissions = BTreeSet::new();
     for (namespace, resource, subresource, verbs) in watches.chain(rules) {
+        // RBAC does not tell a kind's versions apart.
+        let resource = Resource { version: "", ..resource };
         let needed = verbs.iter().filter(|verb| writes || READS.contains(verb));
         permissions.extend(needed.map(|verb| Permission { namespace: namespace.clone(), resource, subresource, verb }));
     }

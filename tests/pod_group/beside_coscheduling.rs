@@ -18,9 +18,7 @@ static CLUSTER: LazyLock<(ControlPlane, Podsmith, Process)> = LazyLock::new(|| {
         "multiPoint": {"enabled": [{"name": "Coscheduling"}]},
         "queueSort": {"enabled": [{"name": "Coscheduling"}], "disabled": [{"name": "*"}]},
     });
-    let settings = json!([{"name": "Coscheduling", "args": {"permitWaitingTimeSeconds": 5}}]);
-    let scheduler = cluster
-        .scheduler(&program, &[json!({"schedulerName": COSCHEDULING, "plugins": plugins, "pluginConfig": settings})]);
+    let scheduler = cluster.scheduler(&program, &[json!({"schedulerName": COSCHEDULING, "plugins": plugins})]);
     let podsmith = Podsmith::start(PODSMITH, &cluster, Options::new());
     (cluster, podsmith, scheduler)
 });
@@ -62,7 +60,9 @@ fn a_gang_that_does_not_fit_binds_no_pod_and_one_that_fits_binds_all() {
     consistently(A_WHILE * 3, "no pod is bound", || pool.bound("large") == 0);
     pool.0.scale("Deployment", "large", 0);
     pool.add(deployment("small", 4));
-    eventually("all pods are bound", || pool.bound("small") == 4);
+    eventually("all pods are bound", || {
+        (pool.bound("small") == 4).then_some(()).ok_or(format!("{:?}", pool.0.warning_events()))
+    });
 }
 
 #[test]

@@ -29,7 +29,7 @@ spec:
 fn start_kueue(cluster: &ControlPlane, scratch: &Scratch) -> Process {
     let variable = |name| std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set"));
     cluster.kubectl(&["create", "--filename", &variable("PODSMITH_KUEUE_CRDS")], "").success();
-    cluster.kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "").success();
+    cluster.kubectl(&["wait", "--for=condition=Established", "crd", "--all", "--timeout=120s"], "").success();
     cluster.apply(&format!("---{OBJECTS}"));
     let issued = Authority::new("kueue").issue("127.0.0.1");
     scratch.write("tls.crt", issued.certificate);

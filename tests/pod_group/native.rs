@@ -20,7 +20,9 @@ fn start(version: &str, is_immutable: bool) -> (ControlPlane, Podsmith, Bed) {
     let count = json!({"type": "integer", "minimum": 1, "x-kubernetes-validations": [{"rule": rule}]});
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
         nest("spec", nest("schedulingPolicy", nest("gang", nest("minCount", count))));
-    let cluster = ControlPlane::builder().crd(crd.to_string()).start();
+    // A CRD is not served in a group that the API server has itself.
+    let builder = ControlPlane::builder().apiserver_flag("--runtime-config=scheduling.k8s.io/v1=false");
+    let cluster = builder.apiserver_flag("--disable-admission-plugins=Priority").crd(crd.to_string()).start();
     let podsmith = Podsmith::start(PODSMITH, &cluster, Options::new());
     let bed = Bed::on(&cluster, "native", &["PodGroup.scheduling.k8s.io"]);
     (cluster, podsmith, bed)

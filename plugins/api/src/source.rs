@@ -40,6 +40,8 @@ pub struct AnySource {
     pub resource: Resource,
     /// The label selector of the watch, or empty. Objects outside it can still be read by name.
     pub selector: &'static str,
+    /// See [`Source::packed`].
+    pub is_packed: bool,
     /// [`Cached::read`]
     pub read: fn(Value) -> Option<CachedObject>,
 }
@@ -53,7 +55,14 @@ impl<T: Cached> Source<T> {
     /// The objects that a label selector matches, as `kubectl -l` takes it.
     pub const fn labelled(resource: Resource, selector: &'static str) -> Self {
         let read = |json| T::read(json).map(|object| Arc::new(object) as CachedObject);
-        Self { any: AnySource { resource, selector, read }, object_type: PhantomData }
+        Self { any: AnySource { resource, selector, is_packed: false, read }, object_type: PhantomData }
+    }
+
+    /// Has the watch cache keep each object as JSON text, and only those in use as `T`. It is for a `T` that keeps the
+    /// whole object, which takes ten times the memory of its text. [`Cached::read`] gets no `managedFields`.
+    pub const fn packed(mut self) -> Self {
+        self.any.is_packed = true;
+        self
     }
 
     /// The source without its type.

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use podsmith_api::cluster::sources::WORKLOADS;
 use podsmith_api::cluster::{Chain, View};
 use podsmith_api::resources::MUTATING_WEBHOOK_CONFIGURATION;
-use podsmith_api::{Cluster, Error, Miss, Result, Workload};
+use podsmith_api::{AnySource, Cluster, Error, Miss, Result, Workload};
 use tokio::sync::{broadcast, watch};
 
 use crate::{ApiError, Change, Client, Event, InvolvedObject, Panics};
@@ -21,6 +21,9 @@ pub trait Reader: View {
     async fn fetch(&mut self, miss: Miss);
 }
 
+/// Cached objects, each as a change with no `old`.
+pub type Replay = Box<dyn Iterator<Item = Change> + Send>;
+
 /// The caches, as the core provides them.
 pub trait Caches: Send + Sync {
     /// A new view. Its live reads accept only results that were requested after this call.
@@ -29,11 +32,19 @@ pub trait Caches: Send + Sync {
     /// Changes from now on.
     fn subscribe(&self) -> broadcast::Receiver<Change>;
 
-    /// Every cached object, as a change with no `old`.
-    fn replay(&self) -> Vec<Change>;
+    /// The cached objects of the wanted sources, in one namespace or in all.
+    fn replay(&self, namespace: Option<&str>, wanted: &dyn Fn(&AnySource) -> bool) -> Replay;
 
     /// The record of controllers' panics.
     fn panics(&self) -> &Panics;
+}
+
+impl dyn Caches + '_ {
+    /// Every cached workload.
+    pub fn workloads(&self) -> impl Iterator<Item = Arc<Workload>> + use<> {
+        let changes = self.replay(None, &|source| WORKLOADS.iter().any(|workloads| workloads.erased() == source));
+        changes.filter_map(|change| WORKLOADS.iter().find_map(|source| change.of(source)[1].take()))
+    }
 }
 
 /// Calls `query`, and after each cache miss fetches what is missing and calls it again.
@@ -91,13 +102,12 @@ impl Context {
 
     /// Every cached object, as a change with no `old`.
     pub fn cached(&self) -> Vec<Change> {
-        self.caches.replay()
+        self.caches.replay(None, &|_| true).collect()
     }
 
     /// Every cached workload.
     pub fn workloads(&self) -> Vec<Arc<Workload>> {
-        let workload = |change: &Change| WORKLOADS.iter().find_map(|source| change.of(source)[1].take());
-        self.caches.replay().iter().filter_map(workload).collect()
+        self.caches.workloads().collect()
     }
 
     /// For writes, and for reads that no cache covers.

@@ -20,7 +20,7 @@ pub use backoff::Backoff;
 pub use change::Change;
 pub use client::{Api, ApiError, Client};
 pub use command::Command;
-pub use context::{Caches, Context, REGISTRATION_NAME, Reader, read};
+pub use context::{Caches, Context, REGISTRATION_NAME, Reader, Replay, read};
 pub use controller::{Action, Controller, Error, Finding, ReconcileKey};
 pub use events::{Event, InvolvedObject};
 pub use panics::{Panics, catch_panic};

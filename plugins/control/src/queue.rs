@@ -16,6 +16,7 @@ use tokio_util::time::{DelayQueue, delay_queue};
 use crate::{Action, Backoff, Change, Context, Controller, Error, ReconcileKey, catch_panic};
 
 const WORKERS: usize = 16;
+const REPLAY_BATCH: usize = 64;
 const RESYNC: Duration = Duration::from_secs(300);
 /// How soon to resync after `map_event` panicked, since the keys of that change are unknown.
 const EARLY_RESYNC: Duration = Duration::from_secs(5);
@@ -43,6 +44,15 @@ pub async fn run_from(
     queue.extend(initial);
     let mut workers = JoinSet::new();
     let map_event = |changes: &[Change]| keys_for(name, controller.as_ref(), &context, changes);
+    let replay = async |namespace: Option<String>| {
+        let (mut objects, mut keys) = (context.caches.replay(namespace.as_deref(), &|_| true), HashSet::new());
+        // Yield between batches, so that a large cluster's resync keeps no admission request from this thread.
+        while let batch @ [_, ..] = objects.by_ref().take(REPLAY_BATCH).collect::<Vec<_>>().as_slice() {
+            keys.extend(map_event(batch).0);
+            tokio::task::yield_now().await;
+        }
+        keys
+    };
     let mut is_early_resync_scheduled = false;
     loop {
         let max_workers = WORKERS + *released_slots.borrow_and_update();
@@ -57,15 +67,13 @@ pub async fn run_from(
                 // A lagging controller can miss a deletion, so forget its `map_event` panics. The replay records those
                 // that remain.
                 context.caches.panics().remove_prefixed(name, CHANGE_TO);
-                queue.extend(map_event(&context.caches.replay()).0);
+                queue.extend(replay(None).await);
             }
             change = changes.recv() => match change {
                 Ok(change) => {
                     // New labels may bring a namespace into podsmith's scope, or change what its pods get.
                     if let [Some(old), Some(new)] = change.of(&NAMESPACES) && old != new {
-                        let mut in_namespace = context.caches.replay();
-                        in_namespace.retain(|object| object.namespace == new.name);
-                        queue.extend(map_event(&in_namespace).0);
+                        queue.extend(replay(Some(new.name.clone())).await);
                     }
                     let (keys, needs_resync) = map_event(&[change]);
                     queue.extend(keys);

@@ -10,7 +10,7 @@ use crate::keys::{GANG, MIN_MEMBERS, POD_GROUP, WAVE};
 use crate::metadata::Metadata;
 
 /// Which pods are in a gang.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Scope {
     /// The pods of one ReplicaSet, StatefulSet or Job.
     Workload,

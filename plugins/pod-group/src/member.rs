@@ -1,5 +1,10 @@
 //! What is cached of each pod in a gang.
 
+use std::num::NonZeroU32;
+use std::ops::Deref;
+
+use internment::ArcIntern;
+use jiff::Timestamp;
 use podsmith_api::custom_owner::{labels, role_of};
 use podsmith_api::json::{items, text};
 use podsmith_api::resources::POD;
@@ -50,11 +55,27 @@ impl Stage {
     }
 }
 
-/// A pod in a gang.
+/// A pod in a gang. It has the fields of [`Common`] too.
 #[derive(Debug, PartialEq)]
 pub struct Member {
     pub name: Box<str>,
     pub uid: Box<str>,
+    common: ArcIntern<Common>,
+    /// Set while it has podsmith's scheduling gate.
+    pub gate: Option<Box<Gate>>,
+    pub stage: Stage,
+    /// Whether the scheduler has set it aside, and will try it again only when its group changes.
+    pub awaits_group_change: bool,
+    pub created: Option<Seconds>,
+    /// When its last container exited, if it has succeeded.
+    pub ended: Option<Seconds>,
+    /// What it asks of its group, by backend, since the config is not known here. Empty for a workload's pod.
+    intents: Box<[(&'static str, Intent)]>,
+}
+
+/// What the pods of one workload usually have in common, and so is stored once.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Common {
     pub scheduler: Box<str>,
     /// The name of its gang's group, or of the gang's first wave.
     pub group: Box<str>,
@@ -67,33 +88,39 @@ pub struct Member {
     /// Set for [`Scope::CustomOwner`].
     pub custom_owner: Option<Box<CustomOwnerRef>>,
     pub wave: Option<Box<WaveRef>>,
-    /// Set while it has podsmith's scheduling gate.
-    pub gate: Option<Box<Gate>>,
-    pub stage: Stage,
-    /// Whether the scheduler has set it aside, and will try it again only when its group changes.
-    pub awaits_group_change: bool,
-    pub created: Box<str>,
-    /// When its last container exited, if it has succeeded.
-    pub ended: Option<Box<str>>,
     pub requests: Requests,
-    /// What it asks of its group, by backend, since the config is not known here. Empty for a workload's pod.
-    intents: Box<[(&'static str, Intent)]>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+impl Deref for Member {
+    type Target = Common;
+
+    fn deref(&self) -> &Common {
+        &self.common
+    }
+}
+
+/// A time, in seconds since 1970.
+pub type Seconds = NonZeroU32;
+
+/// From one of Kubernetes' timestamps.
+pub fn seconds(timestamp: &Value) -> Option<Seconds> {
+    Seconds::new(timestamp.as_str()?.parse::<Timestamp>().ok()?.as_second().try_into().ok()?)
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct WorkloadRef {
     pub kind: WorkloadKind,
     pub name: Box<str>,
     pub uid: Box<str>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct OtherOwner {
     pub kind: Box<str>,
     pub name: Box<str>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct CustomOwnerRef {
     pub api_version: Box<str>,
     pub kind: Box<str>,
@@ -102,11 +129,11 @@ pub struct CustomOwnerRef {
     pub role: Box<str>,
     /// The size of the pod's LeaderWorkerSet replica, which the object no longer has if it is being resized.
     pub replica_size: Option<u32>,
-    /// The operator's labels that select the gang's pods, including those that missed podsmith.
+    /// The operator's labels that select the gang's pods, including those that missed podsmith. May be empty.
     pub selector: Box<str>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct WaveRef {
     pub name: Box<str>,
     pub size: Option<u32>,
@@ -159,13 +186,15 @@ impl CustomOwnerRef {
         let (api_version, kind) = rest.rsplit_once('/')?;
         let labels = [JOB_SET_NAME, JOB_SET_RESTARTS, LWS_NAME, LWS_GROUP_INDEX, LWS_REVISION, KUBEFLOW_JOB_NAME];
         let terms: Vec<_> = labels.iter().filter_map(|label| Some(format!("{label}={}", pod.label(label)?))).collect();
+        // Without the group index, the labels would select a LeaderWorkerSet's other replicas too.
+        let is_exact = pod.label(LWS_NAME).is_none() || pod.label(LWS_GROUP_INDEX).is_some();
         Some(Self {
             api_version: api_version.into(),
             kind: kind.into(),
             name: name.into(),
             role: role_of(pod).unwrap_or_default().into(),
             replica_size: pod.annotation(LWS_SIZE).and_then(|size| size.parse().ok()),
-            selector: terms.join(",").into(),
+            selector: if is_exact { terms.join(",").into() } else { Box::default() },
         })
     }
 }
@@ -200,12 +229,12 @@ impl Cached for Member {
         let intents = backend::ALL.iter().filter(may_be_its_backend);
         let intents = intents.map(|backend| (backend.name(), Intent::read(*backend, Metadata::of_pod(pod)))).collect();
         let statuses = items(&json["status"]["containerStatuses"]).iter();
-        let ended = statuses.filter_map(|status| status["state"]["terminated"]["finishedAt"].as_str()).max();
+        let ended = statuses.filter_map(|status| seconds(&status["state"]["terminated"]["finishedAt"])).max();
         let requests = Requests::of_pod(pod);
         let size = pod.get(&WAVE_SIZE).and_then(|size| size.parse().ok());
-        Some(Self {
-            name: pod.name().into(),
-            uid: pod.uid().into(),
+        let gate = (stage == Stage::Waiting && is_gated(pod))
+            .then(|| Box::new(Gate { version: Version::of(*pod), shape: PodShape::new(pod, requests.clone()) }));
+        let common = Common {
             scheduler: pod.scheduler_name().into(),
             group: chosen_name.unwrap_or(id).into(),
             scope,
@@ -213,13 +242,17 @@ impl Cached for Member {
             workload,
             custom_owner: custom_owner.filter(|_| scope == Scope::CustomOwner).map(Box::new),
             wave: pod.get(&WAVE).map(|name| Box::new(WaveRef { name: name.into(), size })),
-            gate: (stage == Stage::Waiting && is_gated(pod))
-                .then(|| Box::new(Gate { version: Version::of(*pod), shape: PodShape::new(pod, requests.clone()) })),
+            requests,
+        };
+        Some(Self {
+            name: pod.name().into(),
+            uid: pod.uid().into(),
+            common: ArcIntern::new(common),
+            gate,
             stage,
             awaits_group_change: stage == Stage::Waiting && awaits_group_change(pod),
-            created: text(&json["metadata"]["creationTimestamp"]).into(),
-            ended: ended.filter(|_| stage == Stage::Succeeded).map(Into::into),
-            requests,
+            created: seconds(&json["metadata"]["creationTimestamp"]),
+            ended: ended.filter(|_| stage == Stage::Succeeded),
             intents,
         })
     }

@@ -10,7 +10,7 @@ use arc_swap::ArcSwap;
 use futures::StreamExt;
 use parking_lot::Mutex;
 use podsmith_api::{AnySource, Miss, Object, Watch};
-use podsmith_control::{Change, Client, Panics, Reader};
+use podsmith_control::{Change, Client, Panics, Reader, Replay};
 use tokio::sync::{broadcast, mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -144,8 +144,10 @@ impl podsmith_control::Caches for Caches {
         self.0.changes.subscribe()
     }
 
-    fn replay(&self) -> Vec<Change> {
-        self.0.stores.load().iter().flat_map(|store| store.replay()).collect()
+    fn replay(&self, namespace: Option<&str>, wanted: &dyn Fn(&AnySource) -> bool) -> Replay {
+        let stores = self.0.stores.load();
+        let stores = stores.iter().filter(|store| wanted(store.watch.source));
+        Box::new(stores.map(|store| store.clone().replay(namespace)).collect::<Vec<_>>().into_iter().flatten())
     }
 
     fn panics(&self) -> &Panics {

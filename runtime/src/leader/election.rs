@@ -12,7 +12,9 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::LeaderStatus;
-use super::lease::{DURATION, NAME, OUTAGE, RENEW_DEADLINE, RENEW_PERIOD, RETRY_PERIOD, UNINSTALLED, holder_of, set_holder};
+use super::lease::{
+    DURATION, NAME, OUTAGE, RENEW_DEADLINE, RENEW_PERIOD, RETRY_PERIOD, UNINSTALLED, holder_of, set_holder,
+};
 
 /// The Lease as this replica last saw it, and since when it has been so.
 struct Observed {

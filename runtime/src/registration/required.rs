@@ -19,10 +19,9 @@ use crate::cache::Caches;
 pub type RequiredNames = BTreeMap<Resource, BTreeSet<String>>;
 
 /// The names that the cached workloads need.
-pub fn required_names(chain: &Chain, cached: &[Change]) -> RequiredNames {
+pub fn required_names(chain: &Chain, workloads: impl IntoIterator<Item = Arc<Workload>>) -> RequiredNames {
     let mut names = RequiredNames::new();
-    for workload in cached.iter().flat_map(|change| WORKLOADS.iter().filter_map(|source| change.of(source)[1].clone()))
-    {
+    for workload in workloads {
         for (resource, prefix) in chain.required_objects(&workload) {
             names.entry(resource).or_default().insert(format!("{}/{prefix}", workload.namespace()));
         }
@@ -40,7 +39,7 @@ pub async fn follow_required_names(
         let chain = chains.borrow_and_update().clone();
         caches.wait_for_sync().await;
         let mut changes = caches.subscribe();
-        let names = Some(required_names(&chain, &caches.replay()));
+        let names = Some(required_names(&chain, (&caches as &dyn podsmith_control::Caches).workloads()));
         published.send_if_modified(|before| std::mem::replace(before, names.clone()) != names);
 
         let required =

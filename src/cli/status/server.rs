@@ -60,7 +60,7 @@ pub async fn registration(
         findings.push(Problem("the leader cannot write it; its log says why".into()));
     }
     if !live.chain.config().manages_registration {
-        for (resource, names) in required_names(&live.chain, &context.cached()) {
+        for (resource, names) in required_names(&live.chain, context.workloads()) {
             let advice = format!("unless they have the label {}, because registration.managed is false", REQUIRED.name);
             findings.extend(
                 names.iter().map(|name| {

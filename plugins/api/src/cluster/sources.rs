@@ -11,15 +11,15 @@ use crate::{Cached, Object, Place, Source, Workload, WorkloadKind, resources};
 const MANAGED: &str = "podsmith.dev/managed=true";
 
 /// Deployments that concern podsmith.
-pub static DEPLOYMENTS: Source<Workload> = Source::labelled(resources::DEPLOYMENT, MANAGED);
+pub static DEPLOYMENTS: Source<Workload> = Source::labelled(resources::DEPLOYMENT, MANAGED).packed();
 /// ReplicaSets that concern podsmith.
-pub static REPLICA_SETS: Source<Workload> = Source::labelled(resources::REPLICA_SET, MANAGED);
+pub static REPLICA_SETS: Source<Workload> = Source::labelled(resources::REPLICA_SET, MANAGED).packed();
 /// StatefulSets that concern podsmith.
-pub static STATEFUL_SETS: Source<Workload> = Source::labelled(resources::STATEFUL_SET, MANAGED);
+pub static STATEFUL_SETS: Source<Workload> = Source::labelled(resources::STATEFUL_SET, MANAGED).packed();
 /// Jobs that concern podsmith.
-pub static JOBS: Source<Workload> = Source::labelled(resources::JOB, MANAGED);
+pub static JOBS: Source<Workload> = Source::labelled(resources::JOB, MANAGED).packed();
 /// CronJobs that concern podsmith.
-pub static CRON_JOBS: Source<Workload> = Source::labelled(resources::CRON_JOB, MANAGED);
+pub static CRON_JOBS: Source<Workload> = Source::labelled(resources::CRON_JOB, MANAGED).packed();
 /// DaemonSets, which are read when needed and never watched.
 pub static DAEMON_SETS: Source<Workload> = Source::all(resources::DAEMON_SET);
 /// Every namespace's labels.

@@ -6,7 +6,7 @@ use crate::json::pairs;
 use crate::{Pod, Quantity};
 
 /// Amounts by resource name, sorted.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Requests(Vec<(Box<str>, Quantity)>);
 
 impl Requests {

@@ -13,7 +13,7 @@ use crate::config::Scheduler;
 use crate::gang::Scope;
 use crate::intent::Intent;
 use crate::keys::{MIN_MEMBERS, SUCCEEDED_MEMBERS};
-use crate::member::Stage;
+use crate::member::{Stage, seconds};
 use crate::priority::can_preempt;
 use crate::size::{GangCounts, Part};
 
@@ -150,15 +150,13 @@ fn stated_numbers(members: &GangMembers<'_>) -> BTreeSet<u32> {
 /// How many members of this run of the gang have succeeded.
 fn succeeded(members: &GangMembers<'_>, stated: u32) -> u32 {
     let workloads = members.active_workloads().map(|it| it.owner.direct().object().json());
-    let created = workloads.filter_map(|json| json["metadata"]["creationTimestamp"].as_str());
-    let start = created.chain(members.active_standalone().map(|pod| &*pod.created)).min();
+    let created = workloads.filter_map(|json| seconds(&json["metadata"]["creationTimestamp"]));
+    let start = created.chain(members.active_standalone().filter_map(|pod| pod.created)).min();
     let jobs =
-        members.workloads.iter().map(|it| (it.counts.finished, it.owner.direct().status()["completionTime"].as_str()));
-    let pods =
-        members.standalone.iter().filter(|pod| pod.stage == Stage::Succeeded).map(|pod| (1, pod.ended.as_deref()));
+        members.workloads.iter().map(|it| (it.counts.finished, seconds(&it.owner.direct().status()["completionTime"])));
+    let pods = members.standalone.iter().filter(|pod| pod.stage == Stage::Succeeded).map(|pod| (1, pod.ended));
     let (mut before, mut since) = (0_u32, 0_u32);
     for (count, ended) in jobs.chain(pods) {
-        // Kubernetes writes times in UTC and at one length, so they compare as text.
         let sum = if ended.is_some() && ended <= start { &mut before } else { &mut since };
         *sum = sum.saturating_add(count);
     }

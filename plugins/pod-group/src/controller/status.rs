@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use podsmith_api::{Cluster, Object};
 use podsmith_control::{Change, Context, Error, Finding};
 use serde_json::Value;
@@ -10,10 +10,10 @@ use serde_json::Value;
 use crate::backend::{GroupApi, Resizing};
 use crate::config::Schedulers;
 use crate::keys::{MANAGED_BY, PODSMITH};
-use crate::member::MEMBERS;
+use crate::member::{MEMBERS, Seconds};
 
 /// Longer than a change of leader takes.
-const LONGEST_NORMAL_WAIT: SignedDuration = SignedDuration::from_secs(30);
+const LONGEST_NORMAL_WAIT_SECONDS: i64 = 30;
 
 pub async fn inspect(schedulers: &Schedulers, context: &Context) -> Result<Vec<Finding>, Error> {
     let cached = context.cached();
@@ -29,8 +29,9 @@ async fn gated_pods(schedulers: &Schedulers, cached: &[Change], context: &Contex
     let mut gangs = BTreeMap::new();
     for (namespace, pod) in cached.iter().filter_map(|change| Some((&change.namespace, change.of(&MEMBERS)[1].take()?)))
     {
-        let is_old = |created| Timestamp::now().duration_since(created) > LONGEST_NORMAL_WAIT;
-        if pod.gate.is_some() && pod.created.parse().is_ok_and(is_old) {
+        let is_old =
+            |created: Seconds| Timestamp::now().as_second() - i64::from(created.get()) > LONGEST_NORMAL_WAIT_SECONDS;
+        if pod.gate.is_some() && pod.created.is_some_and(is_old) {
             *gangs.entry((namespace, pod.group.clone(), pod.scheduler.clone())).or_insert(0) += 1;
         }
     }

@@ -1,6 +1,9 @@
 //! The objects of one watch.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+mod index;
+mod packed;
+
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
@@ -8,6 +11,12 @@ use podsmith_api::{AnySource, CachedObject, Object, Watch, names};
 use podsmith_control::{Change, catch_panic};
 use serde_json::Value;
 use tokio::sync::{Notify, broadcast, watch};
+
+use index::NamespaceIndex;
+use packed::{Packed, Recent};
+
+/// How many objects a replay takes each time that it holds the lock.
+const REPLAY_PAGE: usize = 256;
 
 /// The sync state of a watch.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -23,6 +32,7 @@ pub struct Store {
     pub retry_now: Arc<Notify>,
     state: watch::Sender<State>,
     content: RwLock<Content>,
+    recent: Recent,
     changes: broadcast::Sender<Change>,
 }
 
@@ -37,13 +47,8 @@ struct Content {
     unreadable: BTreeMap<(String, String), u32>,
 }
 
-#[derive(Default)]
-struct NamespaceIndex {
-    by_name: BTreeMap<Arc<str>, Stored>,
-    by_index: HashMap<String, BTreeSet<Arc<str>>>,
-}
-
 struct Stored {
+    /// [`Packed`], for a source that is.
     object: CachedObject,
     version: ObjectVersion,
     /// The number of the list during or after which the watch last delivered it. A live read does not update this,
@@ -56,6 +61,8 @@ pub struct Parsed {
     pub object: CachedObject,
     index: Vec<String>,
     version: ObjectVersion,
+    /// Set for a packed source.
+    text: Option<Box<str>>,
 }
 
 /// The plugin's code panicked on an object.
@@ -64,24 +71,27 @@ pub struct Panicked;
 
 impl Parsed {
     /// `None` if the object reads as absent.
-    pub fn read(source: &AnySource, json: Value) -> Result<Option<Self>, Panicked> {
-        let version = ObjectVersion::of(&json);
-        catch_panic(|| (source.read)(json).map(|object| Self { index: object.index(), object, version }))
+    pub fn read(source: &AnySource, mut json: Value) -> Result<Option<Self>, Panicked> {
+        let (version, text) = (ObjectVersion::of(&json), source.is_packed.then(|| Packed::text_of(&mut json)));
+        catch_panic(|| (source.read)(json).map(|object| Self { index: object.index(), object, version, text }))
             .ok_or(Panicked)
     }
 }
 
 /// Which version of which object.
 #[derive(Clone, Copy, PartialEq, Eq)]
+// Leaves no padding beside `Stored::listing`.
+#[repr(Rust, packed(4))]
 struct ObjectVersion {
-    uid: u64,
+    /// A hash, which only has to tell an object from its predecessor of the same name.
+    uid: u32,
     resource_version: u64,
 }
 
 impl ObjectVersion {
     fn of(json: &Value) -> Self {
         let version = json["metadata"]["resourceVersion"].as_str().and_then(|version| version.parse().ok());
-        Self { uid: names::hash(&[Object::new(json).uid()]), resource_version: version.unwrap_or(0) }
+        Self { uid: names::hash(&[Object::new(json).uid()]) as u32, resource_version: version.unwrap_or(0) }
     }
 
     fn is_before(self, other: Self) -> bool {
@@ -96,6 +106,7 @@ impl Store {
             retry_now: Arc::default(),
             state: watch::Sender::new(State::Starting),
             content: RwLock::default(),
+            recent: Recent::default(),
             changes,
         }
     }
@@ -113,7 +124,8 @@ impl Store {
     }
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<CachedObject> {
-        Some(self.content.read().namespaces.get(namespace)?.by_name.get(name)?.object.clone())
+        let stored = self.content.read().namespaces.get(namespace)?.by_name.get(name)?.object.clone();
+        self.unpack(stored)
     }
 
     pub fn is_unreadable(&self, namespace: &str, name: &str) -> bool {
@@ -131,31 +143,27 @@ impl Store {
     }
 
     pub fn list(&self, namespace: &str, index: Option<&str>) -> Vec<CachedObject> {
-        let content = self.content.read();
-        let Some(in_namespace) = content.namespaces.get(namespace) else { return Vec::new() };
-        let object = |stored: &Stored| stored.object.clone();
-        match index {
-            None => in_namespace.by_name.values().map(object).collect(),
-            Some(key) => in_namespace
-                .by_index
-                .get(key)
-                .into_iter()
-                .flatten()
-                .filter_map(|name| in_namespace.by_name.get(name))
-                .map(object)
-                .collect(),
-        }
+        let stored = self.content.read().namespaces.get(namespace).map(|it| it.list(index)).unwrap_or_default();
+        stored.into_iter().filter_map(|object| self.unpack(object)).collect()
     }
 
-    pub fn replay(&self) -> Vec<Change> {
-        let content = self.content.read();
-        let objects = content
-            .namespaces
-            .iter()
-            .flat_map(|(namespace, in_namespace)| in_namespace.by_name.iter().map(move |stored| (namespace, stored)));
-        objects
-            .map(|(namespace, (name, stored))| self.change(namespace, name, None, Some(stored.object.clone())))
-            .collect()
+    /// The objects of one namespace, or of all. They are read in pages, so that a large store is never copied.
+    pub fn replay(self: Arc<Self>, only: Option<&str>) -> impl Iterator<Item = Change> + Send + use<> {
+        let namespaces: Vec<Box<str>> = match only {
+            Some(namespace) => vec![namespace.into()],
+            None => self.content.read().namespaces.keys().cloned().collect(),
+        };
+        namespaces.into_iter().flat_map(move |namespace| {
+            let (store, mut page, mut last) = (self.clone(), Vec::new().into_iter(), Arc::from(""));
+            std::iter::from_fn(move || {
+                if page.len() == 0 {
+                    page = store.content.read().namespaces.get(&namespace)?.page_after(&last, REPLAY_PAGE).into_iter();
+                }
+                let object;
+                (last, object) = page.next()?;
+                Some(store.change(&namespace, &last, None, store.unpack(object)))
+            })
+        })
     }
 
     pub fn begin_listing(&self) {
@@ -222,22 +230,29 @@ impl Store {
         let mut content = self.content.write();
         content.mark_readable(namespace, name);
         let Some(in_namespace) = content.namespaces.get_mut(namespace) else { return };
-        let Some(old) = in_namespace.take(name) else { return };
+        let Some(old) = in_namespace.remove(name) else { return };
         if in_namespace.by_name.is_empty() {
             content.namespaces.remove(namespace);
         }
-        self.changes.send(self.change(namespace, name, Some(old), None)).ok();
+        self.publish(namespace, name, Some(old), None);
     }
 
     fn write(&self, content: &mut Content, namespace: &str, name: &str, parsed: Parsed, listing: u32) {
-        let Parsed { object, index, version } = parsed;
+        let Parsed { object, index, version, text } = parsed;
+        let stored = text.map_or(object.clone(), |text| Arc::new(Packed::new(text, index.clone(), &object)));
         let in_namespace = content.namespaces.entry(namespace.into()).or_default();
-        let (old, shared_name) = (in_namespace.take(name), Arc::<str>::from(name));
-        for key in index {
-            in_namespace.by_index.entry(key).or_default().insert(shared_name.clone());
+        let old = in_namespace.insert(name, Stored { object: stored, version, listing }, index);
+        self.publish(namespace, name, old, Some(object));
+    }
+
+    fn publish(&self, namespace: &str, name: &str, old: Option<CachedObject>, new: Option<CachedObject>) {
+        if self.changes.receiver_count() > 0 {
+            self.changes.send(self.change(namespace, name, old.and_then(|old| self.unpack(old)), new)).ok();
         }
-        in_namespace.by_name.insert(shared_name, Stored { object: object.clone(), version, listing });
-        self.changes.send(self.change(namespace, name, old, Some(object))).ok();
+    }
+
+    fn unpack(&self, stored: CachedObject) -> Option<CachedObject> {
+        if self.watch.source.is_packed { self.recent.unpack(self.watch.source, stored) } else { Some(stored) }
     }
 
     fn change(&self, namespace: &str, name: &str, old: Option<CachedObject>, new: Option<CachedObject>) -> Change {
@@ -254,18 +269,6 @@ impl Content {
         if !self.unreadable.is_empty() {
             self.unreadable.remove(&(namespace.to_owned(), name.to_owned()));
         }
-    }
-}
-
-impl NamespaceIndex {
-    fn take(&mut self, name: &str) -> Option<CachedObject> {
-        let object = self.by_name.remove(name)?.object;
-        for key in object.index() {
-            if self.by_index.get_mut(&key).is_some_and(|names| names.remove(name) && names.is_empty()) {
-                self.by_index.remove(&key);
-            }
-        }
-        Some(object)
     }
 }
 

@@ -85,3 +85,12 @@ fn a_listing_keeps_the_objects_that_cannot_be_read_only_if_it_includes_them() {
     store.end_listing(State::Synced);
     assert_eq!((store.panics(), store.len()), (vec!["reading ReplicaSet shop/a panicked".to_owned()], 1));
 }
+
+#[test]
+fn a_replay_gives_every_object_once_although_most_are_only_text() {
+    let (store, count) = (Arc::new(store()), 2 * REPLAY_PAGE as u32 + 1);
+    (0..count).for_each(|index| store.put(replica_set(&format!("{index:04}"), "1", index, "web")));
+    let replayed = |only| store.clone().replay(only).filter_map(|change| change.of(&REPLICA_SETS)[1].take());
+    assert!(replayed(None).map(|workload| workload.replicas()).eq(0..count));
+    assert_eq!([Some("shop"), Some("other")].map(|only| replayed(only).count()), [count as usize, 0]);
+}
