@@ -56,7 +56,7 @@ image: ## Build target/podsmith-image.tar, with no Docker engine; REGISTRY=... n
 	scripts/image '$(TARGET)/release/podsmith' '$(TARGET)/fuse/podsmith-fuse' \
 	  '$(REGISTRY)/podsmith/podsmith:$(VERSION)' '$(TARGET)/podsmith-image.tar'
 
-bench: ## Measure CPU, latency and memory; PARTS=cpu picks some; PEER_URL and PEER_PID add another webhook
+bench: ## Measure CPU, latency and memory; PARTS=cpu picks some; docs/performance.md says how to add a peer
 	@scripts/k8s-bin >/dev/null
 	cargo bench --workspace --bench webhook -- $(PARTS)
 

@@ -3,11 +3,14 @@
 #[path = "../../tests/fluid/crds.rs"]
 mod crds;
 
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
 use podsmith_testbed::{
-    AuditedRequest, ControlPlane, Podsmith, Protocol, Scratch, documents, eventually, find_shared_dir, memory_mib, name,
+    AuditedRequest, ControlPlane, Podsmith, Process, Protocol, Scratch, documents, eventually, find_shared_dir,
+    memory_mib, name,
 };
 
 use crate::load::Target;
@@ -38,7 +41,7 @@ fn default_plugins(table: &mut Table, floor: &Target, folder: &Scratch) {
 
     let bodies = [(UNTOUCHED, plain), ("all four plugins", all_four)];
     let bodies = bodies.map(|(title, review)| (title, folder.write(title, review.to_string())));
-    compare(table, floor, &cluster, &podsmith, &bodies);
+    compare(table, floor, &cluster, &podsmith, running_peer(), &bodies);
 }
 
 fn fluid(table: &mut Table, floor: &Target, recordings: &Path) {
@@ -60,11 +63,18 @@ fn fluid(table: &mut Table, floor: &Target, recordings: &Path) {
         // The controller makes the scripts' ConfigMaps once a pod exists.
         cluster.create(&review["request"]["object"]);
     }
-    compare(table, floor, &cluster, &podsmith, &bodies);
+    let (_process, started) = start_peer(&cluster).unzip();
+    compare(table, floor, &cluster, &podsmith, started.or_else(running_peer), &bodies);
 }
 
-fn compare(table: &mut Table, floor: &Target, cluster: &ControlPlane, podsmith: &Podsmith, bodies: &[(&str, PathBuf)]) {
-    let peer = peer();
+fn compare(
+    table: &mut Table,
+    floor: &Target,
+    cluster: &ControlPlane,
+    podsmith: &Podsmith,
+    peer: Option<Target>,
+    bodies: &[(&str, PathBuf)],
+) {
     let ours = |title| Target::of(podsmith, if title == UNTOUCHED { "other-pods" } else { "pods" });
     let reads = || {
         let requests = cluster.podsmith_requests().into_iter();
@@ -76,6 +86,7 @@ fn compare(table: &mut Table, floor: &Target, cluster: &ControlPlane, podsmith: 
             .collect::<Vec<_>>()
     };
     bodies.iter().for_each(|(title, body)| _ = ours(*title).cpu_per_request(Protocol::Http2, body));
+    peer.iter().for_each(|peer| bodies.iter().for_each(|(_, body)| _ = peer.cpu_per_request(Protocol::Http2, body)));
     let reads_before = reads().len();
     for (title, body) in bodies {
         let ours = ours(*title);
@@ -110,10 +121,25 @@ fn compare(table: &mut Table, floor: &Target, cluster: &ControlPlane, podsmith: 
     );
 }
 
-fn peer() -> Option<Target> {
-    let url = env::var("PEER_URL").ok().filter(|url| !url.is_empty())?;
-    let pid = env::var("PEER_PID").ok().and_then(|pid| pid.parse().ok());
-    Some(Target { url, pid: pid.expect("PEER_URL needs PEER_PID, the id of that webhook's process") })
+fn running_peer() -> Option<Target> {
+    let pid = variable("PEER_PID")?.parse().expect("PEER_PID is a process id");
+    Some(Target { url: variable("PEER_URL").expect("PEER_PID needs PEER_URL"), pid })
+}
+
+/// Starts the peer on the cluster that has Fluid's objects.
+fn start_peer(cluster: &ControlPlane) -> Option<(Process, Target)> {
+    let mut command = Command::new("sh");
+    command.args(["-c", &format!("exec {}", variable("PEER_COMMAND")?)]).env("KUBECONFIG", cluster.kubeconfig());
+    let process = Process::spawn(&mut command, &cluster.dir().join("peer.log"));
+    let url = variable("PEER_URL").expect("PEER_COMMAND needs PEER_URL");
+    let addresses = reqwest::Url::parse(&url).expect("a URL").socket_addrs(|| None).expect("an address");
+    eventually("the peer listens", || TcpStream::connect(&addresses[..]).is_ok());
+    let pid = process.pid();
+    Some((process, Target { url, pid }))
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn resident(pid: u32, field: &str) -> Samples {

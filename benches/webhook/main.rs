@@ -1,13 +1,15 @@
 //! What podsmith costs, beside a floor and any other webhook. docs/performance.md has the method.
 //!
-//! Arguments name the parts to run, by default all. `PEER_URL` and `PEER_PID` add another running webhook, and `ROUNDS`
-//! sets how often each server is measured.
+//! Arguments name the parts to run, by default all. `PEER_URL` adds another webhook, with `PEER_PID` if it is running
+//! or `PEER_COMMAND` to start it. `ROUNDS` sets how often each server is measured.
 
 mod cpu;
 mod floor;
+mod large_cluster;
 mod latency;
 mod load;
 mod memory;
+mod recorded;
 mod scale;
 mod setup;
 mod table;
@@ -21,8 +23,9 @@ use table::Table;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Part = fn(&mut Table);
-const PARTS: [(&str, Part); 5] = [
+const PARTS: [(&str, Part); 6] = [
     ("cpu", cpu::measure),
+    ("large-cluster", large_cluster::measure),
     ("latency", latency::measure),
     ("memory", memory::measure),
     ("scale", scale::measure),

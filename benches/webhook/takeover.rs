@@ -1,12 +1,14 @@
 //! How long a config edit and the loss of the leader take to have their effect.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use podsmith_testbed::manifest::{pod, workload};
-use podsmith_testbed::{ControlPlane, Replicas, eventually};
+use podsmith_testbed::{ControlPlane, PODSMITH_NAMESPACE, Replicas, eventually};
 
 use crate::setup::{self, PODSMITH};
 use crate::table::{Samples, Table};
+
+const OUTAGE: Duration = Duration::from_secs(20);
 
 pub fn measure(table: &mut Table) {
     let cluster = setup::cluster(ControlPlane::builder());
@@ -39,4 +41,12 @@ pub fn measure(table: &mut Table) {
     }
     table.add("From a config edit to its effect on pods", &edits, "s", "");
     table.add("From the leader's SIGKILL to the other's first PodGroup", &takeovers, "s", "");
+
+    let transitions =
+        || cluster.within(PODSMITH_NAMESPACE).get("Lease", "podsmith")["spec"]["leaseTransitions"].as_f64();
+    let before = transitions().expect("a count");
+    cluster.without_apiserver(|| std::thread::sleep(OUTAGE));
+    replicas.leader();
+    let lost = transitions().expect("a count") - before;
+    table.add(&format!("Changes of leader through an API outage of {OUTAGE:?}"), &lost.into(), "", "");
 }

@@ -164,6 +164,12 @@ impl ControlPlaneBuilder {
         self
     }
 
+    /// Leaves out one of kube-controller-manager's controllers.
+    pub fn without_controller(mut self, name: &str) -> Self {
+        self.controllers.retain(|known| known != name);
+        self
+    }
+
     /// Installs CRDs before the controllers start. The garbage collector takes up to 30 s to notice a later one.
     pub fn crd(mut self, yaml: impl Into<String>) -> Self {
         self.crds.push(yaml.into());
