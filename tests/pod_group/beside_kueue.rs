@@ -3,7 +3,7 @@
 
 use std::process::Command;
 
-use podsmith_testbed::{Authority, ControlPlane, Options, Podsmith, Process, Scratch, eventually, free_port};
+use podsmith_testbed::{Authority, ControlPlane, Options, Podsmith, Process, Scratch, eventually, free_port, name};
 use serde_json::json;
 
 use crate::bed::{Bed, GROUP, PODSMITH, group_crd};
@@ -30,6 +30,18 @@ fn start_kueue(cluster: &ControlPlane, scratch: &Scratch) -> Process {
     let variable = |name| std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set"));
     cluster.kubectl(&["create", "--filename", &variable("PODSMITH_KUEUE_CRDS")], "").success();
     cluster.kubectl(&["wait", "--for=condition=Established", "crd", "--all", "--timeout=120s"], "").success();
+    // Kueue does not start until it has put its CA into the CRDs' conversion webhooks.
+    let port = free_port();
+    let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": {"url": format!("https://127.0.0.1:{port}/convert")}});
+    for crd in
+        cluster.list("CustomResourceDefinition", "").iter().filter(|crd| crd["spec"]["group"] == "kueue.x-k8s.io")
+    {
+        cluster.patch(
+            "CustomResourceDefinition",
+            name(crd),
+            &json!({"spec": {"conversion": {"strategy": "Webhook", "webhook": webhook}}}),
+        );
+    }
     cluster.apply(&format!("---{OBJECTS}"));
     let issued = Authority::new("kueue").issue("127.0.0.1");
     scratch.write("tls.crt", issued.certificate);
@@ -40,7 +52,7 @@ fn start_kueue(cluster: &ControlPlane, scratch: &Scratch) -> Process {
         "namespace": "default",
         "health": {"healthProbeBindAddress": format!("127.0.0.1:{}", free_port())},
         "metrics": {"bindAddress": "0"},
-        "webhook": {"host": "127.0.0.1", "port": free_port(), "certDir": scratch.path()},
+        "webhook": {"host": "127.0.0.1", "port": port, "certDir": scratch.path()},
         "leaderElection": {"leaderElect": false},
         "integrations": {"frameworks": ["batch/job"]},
         "featureGates": {"VisibilityOnDemand": false},

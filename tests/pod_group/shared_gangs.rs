@@ -5,7 +5,7 @@ use std::time::Duration;
 use podsmith_testbed::{PodState, consistently, eventually, name};
 use serde_json::json;
 
-use crate::bed::{A_WHILE, Bed, group_of};
+use crate::bed::{A_WHILE, Bed, group_of, is_gated};
 use crate::manifest::*;
 
 #[test]
@@ -152,7 +152,25 @@ fn one_edit_resizes_a_gang_and_the_latest_edit_wins() {
     // The member that was overruled can still be updated, and hears of it.
     let updated = bed.try_patch("Deployment", "back", &json!({"spec": {"minReadySeconds": 1}})).unwrap();
     assert!(updated.warnings.concat().contains("StatefulSet front states 5"), "{:?}", updated.warnings);
+    let operator = bed.create(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "operator"}}));
+    bed.add(pod("replacement").in_gang("shop", 6).owned_by(&operator));
     bed.try_replace(&stateful_set("front", 3).in_gang("shop", 5).0).unwrap();
     bed.keeps_minimums(&[5]);
     assert!(bed.events().iter().all(|event| event["reason"] != "PodGroupDisputed"));
+}
+
+#[test]
+fn a_new_run_does_not_inherit_the_successes_of_a_group_that_was_left_behind() {
+    let bed = Bed::new("left-behind");
+    bed.add(pod("a").in_gang("run", 2));
+    bed.add(pod("b").in_gang("run", 2).with(json!({"metadata": {"finalizers": ["example.com/hold"]}})));
+    bed.mark_pod("a", PodState::Succeeded);
+    bed.wait_for_minimums(&[1]);
+    // A terminating pod keeps the group, as the lack of a leader would.
+    bed.delete("Pod", "a");
+    bed.mark_pod("b", PodState::Ready);
+    bed.delete("Pod", "b");
+    std::thread::sleep(Duration::from_secs(1));
+    assert!(is_gated(&bed.create(&pod("c").in_gang("run", 2).0)));
+    bed.wait_for_minimums(&[2]);
 }

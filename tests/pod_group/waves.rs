@@ -74,6 +74,15 @@ fn on_kai_a_scale_up_is_a_new_group_and_a_scale_down_lowers_the_minimum() {
 }
 
 #[test]
+fn a_pod_that_is_deleted_before_it_was_scheduled_is_replaced_within_its_wave() {
+    let bed = Bed::new("kai-pending");
+    bed.add(replica_set("web", 3).all_on(KAI).template(json!({"metadata": {"finalizers": ["example.com/hold"]}})));
+    bed.delete("Pod", name(&bed.wait_for_gates(0, 3)[0]));
+    assert_eq!(group_sizes(&bed.wait_for_gates(0, 4)), [4]);
+    bed.keeps_minimums(&[3]);
+}
+
+#[test]
 fn rollouts_and_a_jobs_last_wave_finish() {
     for scheduler in [KAI, YUNIKORN] {
         let bed = Bed::new("waves-finish");

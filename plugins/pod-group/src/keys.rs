@@ -38,6 +38,9 @@ pub const PODSMITH: &str = "podsmith";
 pub const STATED_MEMBERS: &str = "podsmith.dev/stated-members";
 /// On a shared gang's group: how many members have succeeded. The count has to outlast their deletion.
 pub const SUCCEEDED_MEMBERS: &str = "podsmith.dev/succeeded-members";
+/// Beside [`SUCCEEDED_MEMBERS`]: when the newest member at that count was created. The count does not apply to a later
+/// run under the same name, all of whose members are newer.
+pub const SUCCEEDED_AS_OF: &str = "podsmith.dev/succeeded-as-of";
 /// On a group: the queue that podsmith last asked for.
 pub const REQUESTED_QUEUE: &str = "podsmith.dev/requested-queue";
 /// On a group: the annotations that podsmith copied from the workload. The scheduler writes others with the same prefix.

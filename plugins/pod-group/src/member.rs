@@ -64,6 +64,8 @@ pub struct Member {
     /// Set while it has podsmith's scheduling gate.
     pub gate: Option<Box<Gate>>,
     pub stage: Stage,
+    /// Whether it was ever scheduled. A pod can be deleted, or fail, before that.
+    pub was_placed: bool,
     /// Whether the scheduler has set it aside, and will try it again only when its group changes.
     pub awaits_group_change: bool,
     pub created: Option<Seconds>,
@@ -250,6 +252,7 @@ impl Cached for Member {
             common: ArcIntern::new(common),
             gate,
             stage,
+            was_placed: matches!(stage, Stage::Placed | Stage::Succeeded) || !text(&pod.spec()["nodeName"]).is_empty(),
             awaits_group_change: stage == Stage::Waiting && awaits_group_change(pod),
             created: seconds(&json["metadata"]["creationTimestamp"]),
             ended: ended.filter(|_| stage == Stage::Succeeded),

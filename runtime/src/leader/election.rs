@@ -91,6 +91,12 @@ impl Election {
             ..LeaseSpec::default()
         };
         let Some(mut lease) = leases.get(NAME).await? else {
+            // If the Lease was deleted, its holder may still be leading, and will create it again.
+            let is_held =
+                |it: &Observed| it.spec.holder_identity != spec.holder_identity && it.since.elapsed() < DURATION;
+            if observed.as_ref().is_some_and(is_held) {
+                return Ok(false);
+            }
             *observed = Some(Observed::new(spec.clone()));
             let metadata = ObjectMeta { name: Some(NAME.to_owned()), ..ObjectMeta::default() };
             return leases.create(&Lease { metadata, spec: Some(spec) }).await.map(|_| true);

@@ -51,7 +51,7 @@ fn is_group_ready(candidate: &Candidate<'_>, gang: &Gang, api: Option<&dyn Group
         }
         (scope, _) if scope.waits_for_number() && workload_of(request.pod).is_none() => {
             let number = candidate.intent().number();
-            Ok(number.is_some() && number == group.number(STATED_MEMBERS))
+            Ok(number == group.number(STATED_MEMBERS) && number.is_some_and(|number| number <= api.minimum(&group)))
         }
         _ => Ok(false),
     }

@@ -1,6 +1,6 @@
 //! Checks a pod that has no workload, or the preview of a workload's pod.
 
-use podsmith_api::{Error, Key, PodRequest, Refusal, Reply, Result, names, path};
+use podsmith_api::{Error, Key, PodRequest, Refusal, Reply, Result, WorkloadKind, names, path};
 
 use super::agreement::{self, Newcomer};
 use super::candidate::{Candidate, workload_of};
@@ -42,10 +42,15 @@ pub fn check(schedulers: &Schedulers, candidate: &Candidate<'_>, gang: &Gang, re
         let problem = format!("{:?} cannot be the name of a PodGroup", gang.group());
         mistakes.push(Refusal::new(group_field.clone(), problem, "use lower-case letters, digits, '-' and '.'"));
     }
-    mistakes.extend(check_gang_of_one(candidate, gang, &intent).err());
     let is_written_by_user = request.preview.is_some()
         || request.context.cluster.previewed_owner().is_some()
         || request.pod.controller().is_none();
+    let is_of_daemon_set = request.pod.controller().and_then(|it| it.workload_kind()) == Some(WorkloadKind::DaemonSet);
+    match check_gang_of_one(candidate, gang, &intent) {
+        // The DaemonSet was checked when it was applied, or predates the check. Its nodes must keep their agent.
+        Err(refusal) if is_of_daemon_set && !is_written_by_user => reply.warn(refusal.to_string()),
+        checked => mistakes.extend(checked.err()),
+    }
     if gang.scope == Scope::External
         && backend.named_groups() == NamedGroups::NeverCreated
         && is_written_by_user
@@ -68,7 +73,8 @@ pub fn check(schedulers: &Schedulers, candidate: &Candidate<'_>, gang: &Gang, re
         }
         _ => {}
     }
-    if gang.scope.is_shared() && workload_of(request.pod).is_none() {
+    // A controller's pod may state a number that a later edit to another member has overruled.
+    if gang.scope.is_shared() && workload_of(request.pod).is_none() && is_written_by_user {
         let workload = request.preview.map(|preview| preview.owner.top().as_ref());
         let newcomer = Newcomer { scheduler: candidate.scheduler, gang, intent: &intent, workload, pod: metadata.pod };
         agreement::check_pod(schedulers, &newcomer, request.context, reply)?;

@@ -25,6 +25,7 @@ pub fn choose(candidate: &Candidate<'_>, gang: &Gang, api: &dyn GroupApi) -> Res
         return Ok(gang.id.clone());
     };
     let mut members = context.cluster.indexed(&MEMBERS, context.namespace, &gang.id)?;
+    members.retain(|member| member.was_placed || member.stage.is_active());
     let others = members.extract_if(.., |member| wave_of(member).as_deref() != Some(&latest.name));
     let others = others.filter(|member| member.stage.is_active()).count();
     let is_pending = !members.is_empty() && members.iter().all(|member| member.stage == Stage::Waiting);

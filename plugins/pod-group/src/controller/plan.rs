@@ -12,8 +12,8 @@ use crate::backend::{Group, GroupApi, GroupSpec, Settings};
 use crate::config::Scheduler;
 use crate::gang::Scope;
 use crate::intent::Intent;
-use crate::keys::{MIN_MEMBERS, SUCCEEDED_MEMBERS};
-use crate::member::{Stage, seconds};
+use crate::keys::{MIN_MEMBERS, SUCCEEDED_AS_OF, SUCCEEDED_MEMBERS};
+use crate::member::{Seconds, Stage, seconds};
 use crate::priority::can_preempt;
 use crate::size::{GangCounts, Part};
 
@@ -28,6 +28,8 @@ pub struct Plan {
     pub stated_total: Option<u32>,
     /// How many of that total have succeeded.
     pub succeeded: u32,
+    /// See [`SUCCEEDED_AS_OF`].
+    pub succeeded_as_of: Option<u32>,
     /// Whether any member states a minimum.
     pub is_stated: bool,
     /// How many pods of the minimum no present member will create.
@@ -49,8 +51,14 @@ impl Plan {
         let numbers =
             if members.has_scope(Scope::waits_for_number) { stated_numbers(members) } else { BTreeSet::new() };
         let stated = numbers.first().copied();
-        let recorded = stored.iter().filter_map(|group| group.number(SUCCEEDED_MEMBERS)).max().unwrap_or(0);
-        let succeeded = stated.map_or(0, |stated| succeeded(members, stated).max(recorded));
+        let (oldest, newest) = (creation_times(members).min(), creation_times(members).max());
+        let record = |group: &Arc<Group>| Some((group.number(SUCCEEDED_MEMBERS)?, group.number(SUCCEEDED_AS_OF)));
+        let recorded = stored.iter().filter_map(record).filter(|(_, as_of)| as_of.is_none() || *as_of >= oldest).max();
+        let counted = stated.map(|stated| (succeeded(members, stated), newest));
+        let (succeeded, succeeded_as_of) = match (counted, recorded) {
+            (Some((count, _)), Some((recorded, as_of))) if recorded >= count => (recorded, as_of.or(newest)),
+            _ => counted.unwrap_or_default(),
+        };
         let counted =
             members.pods.iter().filter(|pod| pod.stage == Stage::Succeeded && scheduler.backend.counts_succeeded());
         let minimum = GangCounts {
@@ -88,6 +96,7 @@ impl Plan {
             owner: members.sole_owner(),
             stated_total: stated,
             succeeded,
+            succeeded_as_of,
             is_stated: intents(members).any(|intent| intent.stated.is_some()),
             missing: minimum.missing,
             is_filling: minimum.missing > 0
@@ -147,11 +156,16 @@ fn stated_numbers(members: &GangMembers<'_>) -> BTreeSet<u32> {
     numbers
 }
 
+/// When each active member was created, in seconds since 1970.
+fn creation_times(members: &GangMembers<'_>) -> impl Iterator<Item = u32> {
+    let workloads =
+        members.active_workloads().map(|it| seconds(&it.whole().object().json()["metadata"]["creationTimestamp"]));
+    workloads.chain(members.active_standalone().map(|pod| pod.created)).flatten().map(Seconds::get)
+}
+
 /// How many members of this run of the gang have succeeded.
 fn succeeded(members: &GangMembers<'_>, stated: u32) -> u32 {
-    let workloads = members.active_workloads().map(|it| it.owner.direct().object().json());
-    let created = workloads.filter_map(|json| seconds(&json["metadata"]["creationTimestamp"]));
-    let start = created.chain(members.active_standalone().filter_map(|pod| pod.created)).min();
+    let start = creation_times(members).min().and_then(Seconds::new);
     let jobs =
         members.workloads.iter().map(|it| (it.counts.finished, seconds(&it.owner.direct().status()["completionTime"])));
     let pods = members.standalone.iter().filter(|pod| pod.stage == Stage::Succeeded).map(|pod| (1, pod.ended));

@@ -7,7 +7,8 @@ use serde_json::{Map, Value, json};
 use super::plan::Plan;
 use crate::backend::{Group, GroupApi, Resizing};
 use crate::keys::{
-    GANG, INHERITED_ANNOTATIONS, MANAGED_BY, PODSMITH, REQUESTED_QUEUE, STATED_MEMBERS, SUCCEEDED_MEMBERS,
+    GANG, INHERITED_ANNOTATIONS, MANAGED_BY, PODSMITH, REQUESTED_QUEUE, STATED_MEMBERS, SUCCEEDED_AS_OF,
+    SUCCEEDED_MEMBERS,
 };
 
 /// `gang` is the name by which pods know the gang. A later wave's group has another.
@@ -87,6 +88,7 @@ fn annotations(plan: &Plan) -> Value {
     let mut annotations = json!({
         STATED_MEMBERS: plan.stated_total.map(|stated| stated.to_string()),
         SUCCEEDED_MEMBERS: (plan.succeeded > 0).then(|| plan.succeeded.to_string()),
+        SUCCEEDED_AS_OF: plan.succeeded_as_of.filter(|_| plan.succeeded > 0).map(|time| time.to_string()),
         REQUESTED_QUEUE: plan.spec.settings.queue,
         INHERITED_ANNOTATIONS: (!inherited.is_empty()).then(|| inherited.keys().cloned().collect::<Vec<_>>().join(",")),
     });

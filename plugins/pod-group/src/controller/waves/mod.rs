@@ -26,7 +26,7 @@ use plan::Wave;
 #[derive(Default)]
 struct Stored {
     group: Option<Arc<Group>>,
-    /// Its pods, in any stage.
+    /// Its pods, apart from those that ended or were deleted before they had a node.
     pods: Vec<Arc<Member>>,
 }
 
@@ -107,7 +107,7 @@ fn sort_into_waves(
 ) -> (BTreeMap<String, Stored>, Vec<Arc<Member>>) {
     let (mut waves, mut unassigned) = (BTreeMap::<_, Stored>::new(), Vec::new());
     let can_move = backend.group_key().is_some();
-    for pod in members.pods.iter().cloned() {
+    for pod in members.pods.iter().filter(|pod| pod.was_placed || pod.stage.is_active()).cloned() {
         match &pod.wave {
             Some(wave) => waves.entry(wave.name.to_string()).or_default().pods.push(pod),
             None if can_move && pod.gate.is_some() => unassigned.push(pod),
@@ -129,7 +129,7 @@ impl Stored {
             minimum: api.zip(self.group.as_deref()).map(|(api, group)| api.minimum(group)).or_else(of_pods),
             pods: count(self.pods.iter().filter(|pod| pod.stage.is_active())),
             placed: count(self.pods.iter().filter(|pod| pod.stage == Stage::Placed)),
-            has_started: self.pods.iter().any(|pod| pod.stage != Stage::Waiting),
+            has_started: self.pods.iter().any(|pod| pod.was_placed),
             ..Wave::default()
         }
     }
