@@ -27,6 +27,8 @@ pub struct ApiError {
     pub reason: String,
     /// What went wrong.
     pub message: String,
+    /// The reason of each cause in the status' details, such as `NodeCapacity`.
+    pub causes: Vec<String>,
 }
 
 impl ApiError {
@@ -51,14 +53,17 @@ impl ApiError {
     }
 
     fn local(cause: impl ToString) -> Self {
-        Self { code: 0, reason: String::new(), message: cause.to_string() }
+        Self { code: 0, reason: String::new(), message: cause.to_string(), causes: Vec::new() }
     }
 }
 
 impl From<kube::Error> for ApiError {
     fn from(error: kube::Error) -> Self {
         match error {
-            kube::Error::Api(status) => Self { code: status.code, reason: status.reason, message: status.message },
+            kube::Error::Api(status) => {
+                let causes = status.details.into_iter().flat_map(|details| details.causes).map(|cause| cause.reason);
+                Self { code: status.code, reason: status.reason, message: status.message, causes: causes.collect() }
+            }
             other => Self::local(format!("the API server did not answer: {other}")),
         }
     }
@@ -173,6 +178,16 @@ impl<K: Serialize + DeserializeOwned> Api<'_, K> {
     /// The objects of one name, in any namespace. An RBAC rule that is limited to that name allows this.
     pub async fn list_named<T>(self, name: &str, keep: impl FnMut(K) -> Option<T>) -> Result<Vec<T>, ApiError> {
         self.list_by(ListParams::default().fields(&format!("metadata.name={name}")), keep).await
+    }
+
+    /// As [`list`](Self::list), with a field selector too.
+    pub async fn list_where<T>(
+        self,
+        labels: &str,
+        fields: &str,
+        keep: impl FnMut(K) -> Option<T>,
+    ) -> Result<Vec<T>, ApiError> {
+        self.list_by(ListParams::default().labels(labels).fields(fields), keep).await
     }
 
     async fn list_by<T>(self, params: ListParams, mut keep: impl FnMut(K) -> Option<T>) -> Result<Vec<T>, ApiError> {

@@ -1,4 +1,4 @@
-//! The pod template that an instance template is laid over.
+//! The pod template that an instance template is merged over.
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ impl Cached for Revision {
 #[derive(Clone, Copy)]
 pub struct Base<'a> {
     pub template: Pod<'a>,
-    /// `None` for a pod that stands alone, which is its own base.
+    /// `None` for a pod with no built-in workload behind it, which is its own base.
     pub owner: Option<&'a Owner>,
 }
 
@@ -58,7 +58,7 @@ pub fn claim_name(template: &str, workload: &Workload, ordinal: u32) -> String {
     format!("{template}-{}-{ordinal}", workload.name())
 }
 
-/// Whether a workload's status speaks of its present spec.
+/// Whether a workload's controller has seen its current spec.
 pub fn is_observed(workload: &Workload) -> bool {
     workload.status()["observedGeneration"].as_i64() >= workload.object().json()["metadata"]["generation"].as_i64()
 }

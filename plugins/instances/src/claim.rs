@@ -6,12 +6,12 @@ use podsmith_api::resources::CLAIM;
 use podsmith_api::{Cached, Object, Quantity, Source};
 use serde_json::{Value, json};
 
-use crate::fit::amount;
+use crate::overlay::amount;
 
 /// Claims that a template has overridden.
 pub static CLAIMS: Source<Claim> = Source::labelled(CLAIM, "podsmith.dev/managed=true");
 
-/// A claim's metadata, spec and phase, as text, which takes a tenth of the memory.
+/// A claim's metadata, spec, phase and capacity, as text, which takes a tenth of the memory.
 pub struct Claim(Box<str>);
 
 impl Cached for Claim {
@@ -25,7 +25,7 @@ impl Cached for Claim {
                 "deletionTimestamp": metadata["deletionTimestamp"],
             },
             "spec": json["spec"],
-            "status": {"phase": json["status"]["phase"]},
+            "status": {"phase": json["status"]["phase"], "capacity": json["status"]["capacity"]},
         });
         Some(Self(kept.to_string().into()))
     }
@@ -39,14 +39,16 @@ impl Claim {
 
 /// How a claim differs from its template.
 #[derive(Default)]
-pub struct Gap {
+pub struct ClaimDiff {
     /// A merge patch for what can change now, or `null`.
     pub patch: Value,
     /// Why the rest cannot.
-    pub obstacle: Option<String>,
+    pub blocker: Option<String>,
 }
 
-pub fn gap(claim: &Value, wanted: &Value) -> Gap {
+/// `may_lower` allows a request for more storage to be taken back. It is set only while an edit or a sync is being
+/// applied, so that an expansion which someone made by hand is not undone.
+pub fn diff(claim: &Value, wanted: &Value, may_lower: bool) -> ClaimDiff {
     let mut patch = Value::Null;
     if Object::new(claim).get(&MANAGED) != Some("true") {
         patch["metadata"]["labels"][MANAGED.name] = "true".into();
@@ -58,31 +60,38 @@ pub fn gap(claim: &Value, wanted: &Value) -> Gap {
             patch["metadata"][map][key] = value.clone();
         }
     }
-    let (spec, mut conflicts) = compare_specs(claim, wanted);
-    let mut obstacle = conflicts.pop();
-    if obstacle.is_none() && !spec.is_null() {
+    let (spec, mut conflicts) = compare_specs(claim, wanted, may_lower);
+    let mut blocker = conflicts.pop();
+    if blocker.is_none() && !spec.is_null() {
         match claim["status"]["phase"].as_str() {
             Some("Bound") => patch["spec"] = spec,
-            _ => obstacle = Some("it is not bound, and only a bound claim can grow or change".into()),
+            _ => blocker = Some("it is not bound, and only a bound claim can grow or change".into()),
         }
     }
-    Gap { patch, obstacle }
+    ClaimDiff { patch, blocker }
 }
 
 /// A merge patch for the fields of a claim's `spec` that can change, or `null`, and why each of the others never can.
-pub fn compare_specs(claim: &Value, wanted: &Value) -> (Value, Vec<String>) {
+pub fn compare_specs(claim: &Value, wanted: &Value, may_lower: bool) -> (Value, Vec<String>) {
     let (mut spec, mut conflicts) = (Value::Null, Vec::new());
     for (field, value) in pairs(&wanted["spec"]) {
         let present = &claim["spec"][field];
         match field.as_str() {
             "resources" => match size(wanted).zip(size(claim)) {
-                Some((wanted, has)) if wanted < has => {
-                    conflicts.push(format!("it has {has}, and is never shrunk to {wanted}"));
+                Some((wanted, requested)) if wanted < requested => match capacity(claim).filter(|it| *it < requested) {
+                    // The API server lets an unfinished expansion be lowered, but not as far as the volume's size.
+                    Some(capacity) if wanted <= capacity => conflicts.push(format!(
+                        "it asks for {requested}, which can only be lowered to more than its volume's {capacity}"
+                    )),
+                    Some(_) if may_lower => spec[field]["requests"]["storage"] = wanted.to_string().into(),
+                    _ => conflicts.push(format!("it has {requested}, and is never shrunk to {wanted}")),
+                },
+                Some((wanted, requested)) if wanted > requested => {
+                    spec[field]["requests"]["storage"] = wanted.to_string().into();
                 }
-                Some((wanted, has)) if wanted > has => spec[field]["requests"]["storage"] = wanted.to_string().into(),
                 _ => {}
             },
-            _ if holds(present, value) => {}
+            _ if matches_stored(present, value) => {}
             "volumeAttributesClassName" => spec[field] = value.clone(),
             _ => conflicts.push(format!("its {field} is {present}, and that cannot change")),
         }
@@ -94,15 +103,19 @@ pub fn size(claim: &Value) -> Option<Quantity> {
     amount(&claim["spec"]["resources"]["requests"]["storage"])
 }
 
-/// Whether a stored value is the written one, give or take defaults and the order of a list.
-fn holds(stored: &Value, written: &Value) -> bool {
+fn capacity(claim: &Value) -> Option<Quantity> {
+    amount(&claim["status"]["capacity"]["storage"])
+}
+
+/// Whether a stored value equals the written one, apart from defaults and the order of a list.
+fn matches_stored(stored: &Value, written: &Value) -> bool {
     match written {
         Value::Null => true,
-        Value::Object(map) => map.iter().all(|(key, value)| holds(&stored[key], value)),
+        Value::Object(map) => map.iter().all(|(key, value)| matches_stored(&stored[key], value)),
         Value::Array(list) => {
             let stored = items(stored);
-            list.iter().all(|one| stored.iter().any(|other| holds(other, one)))
-                && stored.iter().all(|other| list.iter().any(|one| holds(other, one)))
+            list.iter().all(|one| stored.iter().any(|other| matches_stored(other, one)))
+                && stored.iter().all(|other| list.iter().any(|one| matches_stored(other, one)))
         }
         scalar => stored == scalar,
     }

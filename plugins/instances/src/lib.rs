@@ -1,20 +1,22 @@
 //! Gives chosen replicas of a workload their own image, size or placement.
 //!
-//! `list` reads the annotation into templates, each a set of `setting`s. `fit` lays a template over the pod template
-//! that is its `base`. `admission` chooses a new pod's template, applies it and leaves a `record` on the pod, from which
-//! the `controller` can tell what an edit of the list means for a running pod.
+//! `list` parses the annotation into templates, each a set of `setting`s, and works out which pod gets which. `overlay`
+//! merges a template over the pod template that is its `base`. `admission` chooses a new pod's template, applies it and
+//! leaves a `record` on the pod, from which the `controller` can tell what an edit of the list means for a running pod.
 
 mod admission;
 mod base;
 mod claim;
 mod controller;
-mod fit;
+mod fallback_state;
 mod keys;
 mod list;
-mod member;
+mod overlay;
+mod pod_summary;
+mod rank;
 mod record;
-mod request;
 mod setting;
+mod update_request;
 
 use podsmith_api::resources::{CLAIM, STORAGE_CLASS};
 use podsmith_api::{
@@ -30,10 +32,11 @@ pub use controller::Reconciler;
 pub struct Config {}
 
 /// The plugin.
-#[derive(Default)]
 pub struct Instances {
-    lists: list::Memo,
-    ledger: admission::Ledger,
+    /// The image of probe pods.
+    image: String,
+    lists: list::ListCache,
+    expectations: admission::Expectations,
 }
 
 impl Definition for Instances {
@@ -41,16 +44,16 @@ impl Definition for Instances {
     const ENABLED_BY_DEFAULT: bool = true;
     type Config = Config;
 
-    fn new(_: Config, _: &Environment) -> Result<Self, Refusal> {
-        Ok(Self::default())
+    fn new(_: Config, environment: &Environment) -> Result<Self, Refusal> {
+        Ok(Self { image: environment.image.clone(), lists: Default::default(), expectations: Default::default() })
     }
 }
 
 impl Plugin for Instances {
     fn interest(&self) -> Interest {
-        let admission = Interest::default().keys(keys::ALL).objects(CLAIM).watch(&member::PODS);
+        let admission = Interest::default().keys(keys::ALL).objects(CLAIM).watch(&pod_summary::PODS);
         let admission = admission.rbac_rule(base::CONTROLLER_REVISION, &["get"]).rbac_rule(STORAGE_CLASS, &["get"]);
-        controller::interest(admission.status_keys(keys::WORKLOAD_MARKS))
+        controller::interest(admission.gate(keys::GATE, keys::GATED).status_keys(keys::WORKLOAD_MARKS))
     }
 
     fn mutate_pod(&self, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
@@ -70,7 +73,9 @@ impl Plugin for Instances {
     }
 
     fn pod_sets(&self, owner: &Owner) -> Result<Option<Vec<PodSet>>> {
-        let Some(text) = owner.intent(&keys::INSTANCES) else { return Ok(None) };
-        Ok(Some(self.lists.get(text)?.over(owner.direct()).pod_sets(owner.direct().pod_count())))
+        let Some(text) = owner.intent(&keys::INSTANCES).filter(|_| !rank::has_ranked_pods(owner.direct())) else {
+            return Ok(None);
+        };
+        Ok(Some(self.lists.get(text)?.for_owner(owner).pod_sets(owner.direct().pod_count())))
     }
 }

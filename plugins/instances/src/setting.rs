@@ -7,19 +7,19 @@ use podsmith_api::json::{items, text};
 use podsmith_api::names;
 use serde_json::Value;
 
-/// A value for a slot.
+/// A value for a target.
 #[derive(Debug, Clone)]
 pub struct Setting {
-    pub slot: Slot,
+    pub target: Target,
     pub value: Arc<Value>,
-    /// Stands for the value in a pod's record.
+    /// What a pod's record holds in place of the value.
     pub digest: Arc<str>,
 }
 
 impl Setting {
-    pub fn new(slot: Slot, value: impl Into<Value>) -> Self {
+    pub fn new(target: Target, value: impl Into<Value>) -> Self {
         let value = value.into();
-        Self { slot, digest: names::digest(&[&value.to_string()]).into(), value: Arc::new(value) }
+        Self { target, digest: names::digest(&[&value.to_string()]).into(), value: Arc::new(value) }
     }
 
     /// The entries of a value that is a list.
@@ -28,10 +28,10 @@ impl Setting {
     }
 }
 
-/// A place in a pod. What can change in a running pod has a slot for each entry, so that each can be undone; the rest
+/// A place in a pod. What can change in a running pod has a target for each entry, so that each can be undone; the rest
 /// has one for each field.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Slot {
+pub enum Target {
     /// The label that names the template.
     Name,
     Label(String),
@@ -137,8 +137,8 @@ impl ContainerField {
     }
 }
 
-impl Slot {
-    /// Reads what [`Display`](fmt::Display) wrote. `None` for a slot that only a later release knows.
+impl Target {
+    /// Reads what [`Display`](fmt::Display) wrote. `None` for a target that only a later release knows.
     pub fn parse(text: &str) -> Option<Self> {
         match text.split_once('/') {
             None if text == "name" => Some(Self::Name),
@@ -156,7 +156,7 @@ impl Slot {
 }
 
 /// Its name in a record. Running pods carry these, so they never change.
-impl fmt::Display for Slot {
+impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Name => f.write_str("name"),

@@ -1,8 +1,10 @@
 //! Turns recorded edits into RFC 6902 operations, while applying them.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value};
 
-use super::{Edit, Patch, writer};
+use super::{Edit, Patch, env_order, writer};
 use crate::json::{self, Lookup};
 use crate::{Path, Segment};
 
@@ -32,11 +34,22 @@ impl Operations {
     pub fn apply(&mut self, patch: Patch, object: &mut Value) -> Result<bool, ApplyError> {
         let before = self.count;
         let mut pointer = String::with_capacity(96);
+        let mut changed_env: Vec<(Path, HashSet<String>)> = Vec::new();
         for (field, edit) in patch.edits {
+            let (variable, count) = (edited_variable(&field, &edit), self.count);
             pointer.clear();
             if let Err(problem) = self.descend(object, field.segments(), edit, &mut pointer) {
                 return Err(ApplyError { field, problem });
             }
+            if let Some((env, name)) = variable.filter(|_| self.count > count) {
+                match changed_env.iter_mut().rfind(|(path, _)| path.segments() == env) {
+                    Some((_, names)) => _ = names.insert(name),
+                    None => changed_env.push((env.to_vec().into(), HashSet::from([name]))),
+                }
+            }
+        }
+        for (field, names) in changed_env {
+            self.order_env(object, &field, &names).map_err(|problem| ApplyError { field, problem })?;
         }
         Ok(self.count > before)
     }
@@ -54,6 +67,17 @@ impl Operations {
     /// The JSON patch.
     pub fn to_json(&self) -> Vec<u8> {
         [b"[", self.text.as_slice(), b"]"].concat()
+    }
+
+    fn order_env(&mut self, object: &mut Value, env: &Path, changed: &HashSet<String>) -> EditResult {
+        let variables = env.find(object).map(json::items).unwrap_or_default();
+        for (from, position) in env_order::moves(variables, |name| changed.contains(name)) {
+            let source = env.child(from);
+            let item = source.find(object).ok_or(NO_SUCH_ITEM)?.clone();
+            self.descend(object, source.segments(), Edit::Remove, &mut String::new())?;
+            self.descend(object, env.segments(), Edit::Reinsert { item, position }, &mut String::new())?;
+        }
+        Ok(())
     }
 
     fn descend(&mut self, node: &mut Value, segments: &[Segment], edit: Edit, pointer: &mut String) -> EditResult {
@@ -105,6 +129,9 @@ impl Operations {
                     Some(_) => Ok(()),
                     None => self.insert(list, position, item, pointer),
                 }
+            }
+            Edit::Reinsert { item, position } => {
+                self.insert(node.as_array_mut().ok_or(NOT_A_LIST)?, position, item, pointer)
             }
             Edit::Put { item, identity } => {
                 let list = node.as_array_mut().ok_or(NOT_A_LIST)?;
@@ -167,13 +194,23 @@ fn build(rest: &[Segment], edit: Edit) -> Result<Option<Value>, &'static str> {
         Edit::Remove => return Ok(None),
         Edit::Set(value) | Edit::SetIfAbsent(value) if value.is_null() => return Ok(None),
         Edit::Set(value) | Edit::SetIfAbsent(value) => value,
-        Edit::Add { item, .. } | Edit::Put { item, .. } => Value::Array(vec![item]),
+        Edit::Add { item, .. } | Edit::Put { item, .. } | Edit::Reinsert { item, .. } => Value::Array(vec![item]),
     };
     let wrap = |value, segment: &Segment| match segment {
         Segment::Key(key) => Ok(Value::Object(Map::from_iter([(key.to_string(), value)]))),
         Segment::Index(_) | Segment::Named(_) => Err(NO_SUCH_ITEM),
     };
     rest.iter().rev().try_fold(leaf, wrap).map(Some)
+}
+
+/// The `env` list and the name of the variable that an edit adds or replaces.
+fn edited_variable<'p>(field: &'p Path, edit: &Edit) -> Option<(&'p [Segment], String)> {
+    let (list, variable) = match (edit, field.segments()) {
+        (Edit::Add { item, identity: Some(_), .. } | Edit::Put { item, .. }, list)
+        | (Edit::Set(item), [list @ .., Segment::Index(_) | Segment::Named(_)]) => (list, item),
+        _ => return None,
+    };
+    matches!(list, [.., Segment::Key(key)] if key == "env").then(|| (list, json::text(variable.at("name")).to_owned()))
 }
 
 fn find(list: &[Value], item: &Value, identity: Option<&str>) -> Option<usize> {

@@ -4,6 +4,7 @@
 //! it then is. That is where keys are escaped, parents are created, and edits that change nothing are dropped.
 
 mod apply;
+mod env_order;
 mod writer;
 
 use serde_json::Value;
@@ -11,8 +12,12 @@ use serde_json::Value;
 use crate::{Key, Path, Place, Segment};
 
 pub use apply::{ApplyError, Operations};
+pub use env_order::order_variables;
 
 /// The edits that a plugin wants, applied in order. A parent that is absent or `null` is created.
+///
+/// After [`add`](Self::add), [`insert`](Self::insert), [`put`](Self::put) or [`set`](Self::set) has changed a variable
+/// in an `env` list, the list is ordered so that each `$(NAME)` of or to that variable can be expanded.
 #[derive(Debug, Clone, Default)]
 pub struct Patch {
     edits: Vec<(Path, Edit)>,
@@ -25,6 +30,7 @@ enum Edit {
     Remove,
     Add { item: Value, identity: Option<&'static str>, position: usize },
     Put { item: Value, identity: &'static str },
+    Reinsert { item: Value, position: usize },
 }
 
 impl Patch {

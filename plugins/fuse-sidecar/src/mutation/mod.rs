@@ -135,7 +135,8 @@ fn add_views_to_sidecar(sidecar: Container<'_>, views: &Views<'_>, reply: &mut R
         reply.patch.append(sidecar.path().child("command"), view.to_argument().into());
     }
     for variable in &views.env {
-        reply.patch.add(sidecar.path().child("env"), "name", variable.clone());
+        // `add` would move it ahead of an inherited variable that refers to it, which must not see it.
+        reply.patch.append(sidecar.path().child("env"), variable.clone());
     }
     reply.explain(format_args!("the pod already has {}; new views: {}", sidecar.name(), views.added().len()));
 }

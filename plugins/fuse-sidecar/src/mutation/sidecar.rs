@@ -1,5 +1,6 @@
 //! The daemon's container.
 
+use podsmith_api::patch::order_variables;
 use std::path::Path;
 
 use podsmith_api::json::text;
@@ -78,6 +79,7 @@ fn env(app: Container<'_>, volume: &FuseVolume<'_>, views: &Views<'_>) -> Vec<Va
     // Inherited variables go first, so that a `$(NAME)` in one cannot refer to the sidecar's own variables.
     let inherited = profile.inherit.env.iter().filter_map(|name| app.env().iter().rfind(|it| it["name"] == **name));
     let mut env: Vec<_> = inherited.cloned().collect();
+    let own = env.len();
     env.extend([plain("MOUNT_PATH", &profile.mount_path), plain("MOUNT_READ_ONLY", &volume.read_only.to_string())]);
     env.extend((!profile.secret_files.is_empty()).then(|| plain("SECRET_PATH", SECRET_PATH)));
     env.extend(volume.parameters.iter().map(|(name, value)| plain(name, value)));
@@ -87,6 +89,9 @@ fn env(app: Container<'_>, volume: &FuseVolume<'_>, views: &Views<'_>) -> Vec<Va
         }));
     }
     env.extend(profile.env.iter().cloned().map(Value::Object));
+    let (inherited, own) = env.split_at_mut(own);
+    order_variables(inherited);
+    order_variables(own);
     env.extend(views.env.iter().cloned());
     env
 }

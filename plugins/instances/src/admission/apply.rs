@@ -5,32 +5,32 @@ use podsmith_api::{Container, Patch, Pod, path};
 use serde_json::{Value, json};
 
 use crate::base::{Base, claim_name};
-use crate::fit::{Fit, stated_request};
 use crate::keys::{RECORD, TEMPLATE};
 use crate::list::SPREAD_IDENTITY;
-use crate::setting::{ContainerField, PodField, Setting, Slot, toleration_identity};
+use crate::overlay::{Overlay, stated_request};
+use crate::setting::{ContainerField, PodField, Setting, Target, toleration_identity};
 
 /// Gives a pod its template's settings, and the record of them.
-pub fn apply(fit: &Fit, base: Base<'_>, pod: Pod<'_>, patch: &mut Patch) {
-    for setting in &fit.settings {
-        match &setting.slot {
-            Slot::Name => patch.set_key(&TEMPLATE, text(&setting.value)),
-            Slot::Label(key) => patch.set_label(key, text(&setting.value)),
-            Slot::Annotation(key) => patch.set_annotation(key, text(&setting.value)),
-            Slot::Toleration(_) => {}
-            Slot::Pod(field) => pod_field(*field, setting, base, pod, patch),
-            Slot::Container(name, field) => {
+pub fn apply(overlay: &Overlay, base: Base<'_>, pod: Pod<'_>, patch: &mut Patch) {
+    for setting in &overlay.settings {
+        match &setting.target {
+            Target::Name => patch.set_key(&TEMPLATE, text(&setting.value)),
+            Target::Label(key) => patch.set_label(key, text(&setting.value)),
+            Target::Annotation(key) => patch.set_annotation(key, text(&setting.value)),
+            Target::Toleration(_) => {}
+            Target::Pod(field) => pod_field(*field, setting, base, pod, patch),
+            Target::Container(name, field) => {
                 if let Some(container) = pod.container(name) {
                     container_field(field, setting, container, patch);
-                    follow_limit(setting, fit, base, container, patch);
+                    follow_limit(setting, overlay, base, container, patch);
                 }
             }
         }
     }
-    let tolerations = fit.settings.iter().filter(|setting| matches!(setting.slot, Slot::Toleration(_)));
+    let tolerations = overlay.settings.iter().filter(|setting| matches!(setting.target, Target::Toleration(_)));
     let tolerations: Vec<_> = tolerations.flat_map(Setting::entries).collect();
     override_entries("tolerations", &tolerations, toleration_identity, pod, patch);
-    patch.set_key(&RECORD, fit.record().to_string());
+    patch.set_key(&RECORD, overlay.record().to_string());
 }
 
 fn pod_field(field: PodField, setting: &Setting, base: Base<'_>, pod: Pod<'_>, patch: &mut Patch) {
@@ -84,18 +84,18 @@ fn container_field(field: &ContainerField, setting: &Setting, container: Contain
         _ => return patch.set(at, Value::clone(&setting.value)),
     };
     if *field == ContainerField::Env {
-        drop_repeats(setting, container, patch);
+        remove_duplicate_variables(setting, container, patch);
     }
     for mut entry in setting.entries().iter().cloned() {
         if *field == ContainerField::Mounts {
-            spell_as_base(&mut entry, container);
+            match_base_mount_path(&mut entry, container);
         }
         patch.put(at.clone(), identity, entry);
     }
 }
 
 /// `/data` and `/data/` are one folder.
-fn spell_as_base(mount: &mut Value, container: Container<'_>) {
+fn match_base_mount_path(mount: &mut Value, container: Container<'_>) {
     let folder = |mount: &Value| mount["mountPath"].as_str().map(|path| path.trim_end_matches('/').to_owned());
     if let Some(base) = container.mounts().iter().find(|base| folder(base).is_some() && folder(base) == folder(mount)) {
         mount["mountPath"] = base["mountPath"].clone();
@@ -103,7 +103,7 @@ fn spell_as_base(mount: &mut Value, container: Container<'_>) {
 }
 
 /// A container may set a variable twice. The last one counts, so it would hide the override of the first.
-fn drop_repeats(setting: &Setting, container: Container<'_>, patch: &mut Patch) {
+fn remove_duplicate_variables(setting: &Setting, container: Container<'_>, patch: &mut Patch) {
     let env = container.env();
     for (index, variable) in env.iter().enumerate().rev() {
         let same_name = |other: &Value| other["name"] == variable["name"];
@@ -114,10 +114,10 @@ fn drop_repeats(setting: &Setting, container: Container<'_>, patch: &mut Patch) 
 }
 
 /// The API server has already filled in a missing request from the old limit, so it has to move with the new one.
-fn follow_limit(setting: &Setting, fit: &Fit, base: Base<'_>, container: Container<'_>, patch: &mut Patch) {
-    let Slot::Container(name, ContainerField::Limit(resource)) = &setting.slot else { return };
-    let request = Slot::Container(name.clone(), ContainerField::Request(resource.clone()));
-    let is_stated = fit.settings.iter().any(|other| other.slot == request)
+fn follow_limit(setting: &Setting, overlay: &Overlay, base: Base<'_>, container: Container<'_>, patch: &mut Patch) {
+    let Target::Container(name, ContainerField::Limit(resource)) = &setting.target else { return };
+    let request = Target::Container(name.clone(), ContainerField::Request(resource.clone()));
+    let is_stated = overlay.settings.iter().any(|other| other.target == request)
         || base.template.container(name).is_some_and(|original| stated_request(base, original, resource).is_some());
     if !is_stated {
         patch.set(container.path().join(&path!["resources", "requests", resource]), Value::clone(&setting.value));

@@ -12,27 +12,28 @@ use serde_json::Value;
 use crate::Instances;
 use crate::base::has_claim;
 use crate::keys::INSTANCES;
-use crate::request::list_text;
+use crate::rank::has_ranked_pods;
 use crate::setting::PodField;
+use crate::update_request::list_text;
 
 /// How many live reads a claim may cost when no cached StatefulSet has it.
 const MAX_READS: usize = 6;
 
-/// One way to read `<template>-<set>-<ordinal>`, which is all that ties a new claim to its StatefulSet.
+/// The parts of the name `<template>-<set>-<ordinal>`, which is all that ties a new claim to its StatefulSet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Reading<'a> {
+pub struct ClaimName<'a> {
     pub template: &'a str,
     pub set: &'a str,
     pub ordinal: u32,
 }
 
-/// Every way to read a claim's name, since both parts may have dashes of their own.
-pub fn readings(name: &str) -> impl Iterator<Item = Reading<'_>> + Clone {
+/// Every way to split a claim's name, since the template's and the set's name may both contain dashes.
+pub fn parse_claim_name(name: &str) -> impl Iterator<Item = ClaimName<'_>> + Clone {
     let numbered = name.rsplit_once('-').and_then(|(stem, digits)| {
         Some((stem, digits.parse::<u32>().ok().filter(|ordinal| ordinal.to_string() == digits)?))
     });
     numbered.into_iter().flat_map(|(stem, ordinal)| {
-        stem.match_indices('-').map(move |(dash, _)| Reading {
+        stem.match_indices('-').map(move |(dash, _)| ClaimName {
             template: &stem[..dash],
             set: &stem[dash + 1..],
             ordinal,
@@ -41,19 +42,19 @@ pub fn readings(name: &str) -> impl Iterator<Item = Reading<'_>> + Clone {
 }
 
 pub fn mutate_claim(plugin: &Instances, request: &ObjectRequest<'_>, reply: &mut Reply) -> Result<()> {
-    let Some((reading, set)) = find_set(request)? else {
+    let Some((parsed, set)) = find_set(request)? else {
         reply.explain("it is not a StatefulSet's claim");
         return Ok(());
     };
     let owner = Owner::new(set, None);
-    let Some(list) = owner.intent(&INSTANCES) else { return Ok(()) };
+    let Some(list) = owner.intent(&INSTANCES).filter(|_| !has_ranked_pods(owner.direct())) else { return Ok(()) };
     let list = plugin.lists.get(list)?;
-    let Some(template) = list.over(owner.direct()).template_at(reading.ordinal).map(|index| &list.templates[index])
+    let Some(template) = list.over(owner.direct()).template_at(parsed.ordinal).map(|index| &list.templates[index])
     else {
         return Ok(());
     };
     let claims = template.entries(PodField::Claims);
-    let Some(claim) = claims.iter().find(|claim| claim["metadata"]["name"] == reading.template) else { return Ok(()) };
+    let Some(claim) = claims.iter().find(|claim| claim["metadata"]["name"] == parsed.template) else { return Ok(()) };
 
     let patch = &mut reply.patch;
     pairs(&claim["metadata"]["labels"]).for_each(|(key, value)| patch.set_label(key, text(value)));
@@ -93,29 +94,26 @@ fn merge(field: Path, value: &Value, patch: &mut Patch) {
     }
 }
 
-fn find_set<'a>(request: &ObjectRequest<'a>) -> Result<Option<(Reading<'a>, Arc<Workload>)>> {
+fn find_set<'a>(request: &ObjectRequest<'a>) -> Result<Option<(ClaimName<'a>, Arc<Workload>)>> {
     let (claim, cluster, namespace) = (request.object, request.context.cluster, request.context.namespace);
-    let owns = |reading: Reading<'_>, set: &Workload| {
+    let owns = |parsed: ClaimName<'_>, set: &Workload| {
         let mut selector = pairs(&set.spec()["selector"]["matchLabels"]);
-        has_claim(set, reading.template) && selector.all(|(key, value)| claim.label(key) == value.as_str())
+        has_claim(set, parsed.template) && selector.all(|(key, value)| claim.label(key) == value.as_str())
     };
-    let mut found = readings(claim.name()).find_map(|reading| {
-        Some((reading, cluster.peek(&STATEFUL_SETS, namespace, reading.set).filter(|set| owns(reading, set))?))
+    let mut found = parse_claim_name(claim.name()).find_map(|parsed| {
+        Some((parsed, cluster.peek(&STATEFUL_SETS, namespace, parsed.set).filter(|set| owns(parsed, set))?))
     });
-    // A StatefulSet's first claim can get here before the watch shows the StatefulSet, and a claim's class is for ever.
-    for reading in readings(claim.name()).take(MAX_READS) {
+    // A StatefulSet's first claim can get here before the watch shows the StatefulSet, and a claim's class cannot change.
+    for parsed in parse_claim_name(claim.name()).take(MAX_READS) {
         if found.is_some() {
             break;
         }
-        let set = cluster.get(&STATEFUL_SETS, namespace, reading.set)?;
-        found = set.filter(|set| owns(reading, set)).map(|set| (reading, set));
+        let set = cluster.get(&STATEFUL_SETS, namespace, parsed.set)?;
+        found = set.filter(|set| owns(parsed, set)).map(|set| (parsed, set));
     }
-    let Some((reading, set)) = found else { return Ok(None) };
-    if reading.ordinal.checked_sub(set.first_ordinal()).is_some_and(|position| position < set.replicas()) {
-        return Ok(Some((reading, set)));
+    let Some((parsed, set)) = found else { return Ok(None) };
+    if parsed.ordinal.checked_sub(set.first_ordinal()).is_some_and(|position| position < set.replicas()) {
+        return Ok(Some((parsed, set)));
     }
-    Ok(cluster
-        .fresh(&STATEFUL_SETS, namespace, reading.set)?
-        .filter(|set| owns(reading, set))
-        .map(|set| (reading, set)))
+    Ok(cluster.fresh(&STATEFUL_SETS, namespace, parsed.set)?.filter(|set| owns(parsed, set)).map(|set| (parsed, set)))
 }

@@ -31,12 +31,12 @@ impl Cached for StorageClass {
 
 /// A StatefulSet with its list.
 #[derive(Clone, Copy)]
-pub struct Version<'a> {
+pub struct SetVersion<'a> {
     pub set: &'a Workload,
     pub list: &'a List,
 }
 
-impl<'a> Version<'a> {
+impl<'a> SetVersion<'a> {
     fn template_at(self, ordinal: u32) -> Option<&'a Template> {
         self.list.templates.get(self.list.over(self.set).template_at(ordinal)?)
     }
@@ -56,7 +56,7 @@ impl<'a> Version<'a> {
             let listed = template
                 .ordinals
                 .iter()
-                .flat_map(move |span| span.first.max(start.saturating_add(replicas))..=span.last);
+                .flat_map(move |range| range.first.max(start.saturating_add(replicas))..=range.last);
             listed.take(MAX_RETAINED)
         });
         (start..start.saturating_add(replicas.min(MAX_ORDINALS))).chain(beyond)
@@ -73,8 +73,8 @@ impl<'a> Version<'a> {
     }
 }
 
-/// What the stored list could not have either is not this edit's mistake, and is left to the controller to report.
-pub fn check_claims(new: Version<'_>, old: Option<Version<'_>>, cluster: Cluster<'_>) -> Result<Vec<Refusal>> {
+/// A conflict that the stored list has too is not refused, since this edit did not cause it. The controller reports it.
+pub fn check_claims(new: SetVersion<'_>, old: Option<SetVersion<'_>>, cluster: Cluster<'_>) -> Result<Vec<Refusal>> {
     let (mut refusals, mut reads) = (Vec::new(), 0);
     for ordinal in new.ordinals() {
         let Some(template) = new.template_at(ordinal) else { continue };
@@ -106,7 +106,7 @@ pub fn check_claims(new: Version<'_>, old: Option<Version<'_>>, cluster: Cluster
 }
 
 fn conflicts(claim: &Value, wanted: &Value, cluster: Cluster<'_>) -> Result<Vec<String>> {
-    let (changes, mut conflicts) = compare_specs(claim, wanted);
+    let (changes, mut conflicts) = compare_specs(claim, wanted, true);
     // A declared claim that names no class has the cluster's default one, which is not known here.
     let is_stored = !Object::new(claim).uid().is_empty();
     let class = claim["spec"]["storageClassName"].as_str().or(is_stored.then_some(""));

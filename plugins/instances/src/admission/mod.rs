@@ -3,10 +3,12 @@
 mod apply;
 pub mod claim;
 mod claim_edit;
-mod ledger;
+mod expectations;
+pub mod gate;
+mod operator_pod;
 mod pod;
 mod workload;
 
-pub use ledger::Ledger;
+pub use expectations::Expectations;
 pub use pod::mutate_pod;
-pub use workload::{check_numbering, check_workload};
+pub use workload::{check_ordinals, check_workload};

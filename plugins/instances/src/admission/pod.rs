@@ -1,39 +1,51 @@
 //! Chooses a pod's template, and gives it to the pod.
 
-use std::sync::Arc;
 use std::time::Instant;
 
-use podsmith_api::json::items;
 use podsmith_api::keys::MUTATED_BY;
 use podsmith_api::{Error, Owner, PodRequest, Reply, Result, Workload, WorkloadKind};
 
 use super::apply::apply;
-use super::ledger::Demand;
-use super::workload::{check_numbering, check_room};
+use super::expectations::NewPod;
+use super::workload::check_ordinals;
+use super::{gate, operator_pod};
 use crate::Instances;
 use crate::base::{Base, at_revision, is_observed};
-use crate::fit::Fit;
-use crate::keys::{INSTANCES, POD_INDEX, RECORD, REVISION, TEMPLATE};
+use crate::keys::{GATED, INSTANCES, RECORD, REVISION, TEMPLATE};
 use crate::list::List;
-use crate::member::PODS;
+use crate::overlay::Overlay;
+use crate::pod_summary::PODS;
+use crate::rank::{self, has_ranked_pods};
 
 pub fn mutate_pod(plugin: &Instances, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
     let pod = request.pod;
     let own_list = pod.get(&INSTANCES);
     let mut owner = if own_list.is_some() { request.owner()? } else { request.asking_owner()? };
     let has_list = |owner: &Owner| own_list.or(owner.get(&INSTANCES)).is_some();
-    if owner.as_ref().is_some_and(|owner| has_list(owner) && pod.get(&RECORD).is_none() && is_behind(owner, request)) {
+    if owner.as_ref().is_some_and(|it| has_list(it) && pod.get(&RECORD).is_none() && is_cache_stale(it, request)) {
         owner = request.fresh_owner()?;
     }
-    let Some(text) = own_list.or_else(|| owner.as_ref()?.get(&INSTANCES)) else {
-        reply.explain(format_args!("there is no {} annotation", INSTANCES.name));
-        return Ok(());
-    };
-    let list = plugin.lists.get(text)?;
-    match owner.filter(|owner| owner.direct().kind() != WorkloadKind::DaemonSet) {
-        Some(owner) => mutate_owned(plugin, &list, &owner, request, reply),
-        None => mutate_alone(&list, request, reply),
+    let text = own_list.or_else(|| owner.as_ref()?.get(&INSTANCES));
+    let counts_its_pods = |it: &&Owner| it.direct().kind() != WorkloadKind::DaemonSet && !has_ranked_pods(it.direct());
+    if let Some((text, owner)) = text.zip(owner.as_ref().filter(counts_its_pods)) {
+        return mutate_owned(plugin, &*plugin.lists.get(text)?, owner, request, reply);
     }
+
+    let custom_owner = request.custom_owner()?;
+    // The list on a LeaderWorkerSet's StatefulSet is only a copy of the LeaderWorkerSet's.
+    let is_copy =
+        own_list.is_none() && owner.as_ref().is_some_and(|it| it.direct().kind() == WorkloadKind::StatefulSet);
+    let on_custom_owner = custom_owner.as_ref().and_then(|owner| Some((owner.get(&INSTANCES)?, owner)));
+    let (text, rank) = match (text, on_custom_owner) {
+        (None, Some((text, owner))) => (text, rank::in_owner(request, owner)?),
+        (Some(_), Some((text, owner))) if is_copy => (text, rank::in_owner(request, owner)?),
+        (Some(text), _) => (text, rank::in_role(request, custom_owner.as_ref())?),
+        (None, None) => {
+            reply.explain(format_args!("there is no {} annotation", INSTANCES.name));
+            return Ok(());
+        }
+    };
+    operator_pod::mutate(&*plugin.lists.get(text)?, rank, request, reply)
 }
 
 fn mutate_owned(
@@ -45,110 +57,99 @@ fn mutate_owned(
 ) -> Result<()> {
     let (pod, direct) = (request.pod, owner.direct());
     // Setting anything a second time would undo what later plugins and webhooks have made of it.
-    if pod.get(&RECORD).is_some() {
+    if pod.get(&RECORD).or(pod.get(&GATED)).is_some() {
+        if pod.get(&GATED).is_some() && pod.uid().is_empty() {
+            gate::replace_node_name(pod, None, &mut reply.patch);
+        }
         reply.explain("the pod has its template already");
         return Ok(());
     }
-    Error::unless_empty(check_numbering(list, owner))?;
+    Error::unless_empty(check_ordinals(list, owner))?;
+
     let earlier = at_revision(owner, pod.label(REVISION).unwrap_or_default(), request.context.cluster)?;
-    let chosen = match (request.preview, pod.ordinal()) {
-        (_, Some(ordinal)) if direct.has_ordinals() => list.over(direct).template_at(ordinal),
-        (Some(preview), _) => list.layout(0).template_at(preview.position),
-        (None, _) => choose_by_count(plugin, list, direct, request, reply)?,
-    };
-    let Some(index) = chosen else {
-        reply.explain("no template has this pod");
-        return Ok(());
+    // The controller sends a dry run with this label to ask whether a pod of that template would be admitted.
+    let requested = pod.get(&TEMPLATE).filter(|_| request.context.dry_run);
+    let (chosen, is_guess) = match (request.preview, pod.ordinal().filter(|_| direct.has_ordinals()), requested) {
+        (Some(preview), ..) => (list.for_owner(owner).previewed_template(preview.position), false),
+        (_, Some(ordinal), _) => (list.for_owner(owner).template_at(ordinal), false),
+        (.., Some(name)) => (list.position(name), false),
+        _ => (guess_by_count(plugin, list, owner, request, reply)?, true),
     };
 
     let base = Base::of(earlier.as_ref().unwrap_or(owner));
-    let fit = Fit::new(list, index, base);
-    if earlier.is_some() || owner.is_superseded() {
-        // The list was written for a later pod template, and this pod still has to run until that takes over.
-        fit.misfits.iter().for_each(|misfit| reply.warn(format!("left out for an old revision: {}", misfit.problem)));
-    } else {
-        Error::unless_empty(fit.misfits.clone())?;
-    }
-    apply(&fit, base, pod, &mut reply.patch);
-    reply.explain(format_args!("gave it the template {:?}", list.templates[index].name));
-    Ok(())
-}
-
-/// A bare pod, or one of a DaemonSet or an operator, is a workload of one unless it carries an ordinal.
-fn mutate_alone(list: &List, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
-    let (pod, base) = (request.pod, Base::alone(request.pod));
-    let ordinal = pod.label(POD_INDEX).and_then(|index| index.parse().ok());
-    let chosen = list.layout(0).template_at(ordinal.unwrap_or(0));
-    if let Some((index, record)) = chosen.zip(pod.get(&RECORD)) {
-        // A mesh may have put its proxy first since, so any container may be the one that was first.
-        let given = |first| Fit::with_first(list, index, base, first).record().to_string();
-        if pod.containers().any(|container| given(container.name()) == record) {
-            reply.explain("the pod has its template already");
-            return Ok(());
-        }
-    }
-    let first = request.first_container()?.unwrap_or_default();
-    let mut fits: Vec<_> = (0..list.templates.len()).map(|index| Fit::with_first(list, index, base, first)).collect();
-    let mut refusals: Vec<_> = fits.iter_mut().flat_map(|fit| fit.misfits.drain(..)).collect();
-    if ordinal.is_none() {
-        refusals.extend(check_room(list, 0, 1, "a pod that stands alone is", reply));
-    }
-    Error::unless_empty(refusals)?;
-    match chosen {
-        Some(index) => {
-            apply(&fits[index], base, pod, &mut reply.patch);
+    let overlay = chosen.map(|index| Overlay::new(list, index, base));
+    match overlay.as_ref().zip(chosen) {
+        Some((overlay, index)) => {
+            if earlier.is_some() || owner.is_superseded() {
+                // The list was written for a later pod template, and this pod still has to run until that takes over.
+                for conflict in &overlay.conflicts {
+                    reply.warn(format!("left out because the pod is of an old revision: {}", conflict.problem));
+                }
+            } else {
+                Error::unless_empty(overlay.conflicts.clone())?;
+            }
+            apply(overlay, base, pod, &mut reply.patch);
             reply.explain(format_args!("gave it the template {:?}", list.templates[index].name));
         }
         None => reply.explain("no template has this pod"),
     }
+    // `podsmith status` sends pods that exist, which have a uid and cannot get a gate.
+    if is_guess && !direct.has_ordinals() && !list.templates.is_empty() && pod.uid().is_empty() {
+        gate::add(pod, overlay.as_ref(), &mut reply.patch);
+        reply.explain("it waits behind a scheduling gate until the leader has confirmed the count");
+    }
     Ok(())
 }
 
-fn choose_by_count(
+/// The template that is most likely to be short of a pod. Templates are filled before the base, because only their
+/// pods are cached.
+fn guess_by_count(
     plugin: &Instances,
     list: &List,
-    owner: &Arc<Workload>,
+    owner: &Owner,
     request: &PodRequest<'_>,
     reply: &mut Reply,
 ) -> Result<Option<usize>> {
-    let (pod, context) = (request.pod, request.context);
-    // The controller asks in this way whether a certain replacement would be admitted.
-    if context.dry_run
-        && let Some(name) = pod.get(&TEMPLATE)
-    {
-        return Ok(list.position(name));
-    }
-    // A base pod that comes round again stays one.
-    if pod.get(&MUTATED_BY).is_some() && owner.template().get(&MUTATED_BY).is_none() {
+    let (pod, context, direct) = (request.pod, request.context, owner.direct());
+    // Later plugins have changed it as a base pod already, so it has to stay one.
+    if pod.get(&MUTATED_BY).is_some() && direct.template().get(&MUTATED_BY).is_none() {
         return Ok(None);
     }
-    let owner_uid = owner.object().uid();
-    let pods = || context.cluster.indexed(&PODS, context.namespace, owner_uid);
-    let failing = items(&owner.status()["conditions"]).iter().any(|condition| condition["type"] == "ReplicaFailure");
-    let demand = Demand { owner_uid, list, passed_over: &[], failing, now: Instant::now() };
+    let (layout, replicas) = (list.for_owner(owner), direct.pod_count());
+    // The cached replicas may be too low, so they limit the choice only where base pods have a percentage.
+    let has_base_share = list.split.has_percentages() && layout.counts(replicas).iter().sum::<u32>() < replicas;
+    let size = u64::from(if has_base_share { replicas } else { u32::MAX });
+    let new_pod = NewPod { owner_uid: direct.object().uid(), list, now: Instant::now() };
+    let choose = |skipped: &[usize], will_be_created: &dyn Fn(usize) -> bool| {
+        let first_missing = |taken: &mut [u64]| {
+            skipped.iter().for_each(|index| taken[*index] = u64::MAX);
+            layout.first_missing(size, taken)
+        };
+        let pods = || context.cluster.indexed(&PODS, context.namespace, new_pod.owner_uid);
+        plugin.expectations.choose(new_pod, pods, first_missing, will_be_created)
+    };
 
-    // A name that a pod holds for good would fail every pod of the owner. One that is being given up is worth the wait,
-    // but the attempts that fail meanwhile must take no place.
-    let (mut passed_over, mut leaving) = (Vec::new(), None);
+    // An instanceName that another pod keeps would fail every pod of the owner, so its template is skipped. If that pod
+    // is terminating, the owner retries until the name is free, and those failed attempts must not be counted.
+    let (mut skipped, mut terminating) = (Vec::new(), None);
     while list.templates.iter().any(|template| template.instance_name().is_some())
-        && let Some(index) = plugin.ledger.choose(Demand { passed_over: &passed_over, ..demand }, pods, |_| false)?
+        && let Some(index) = choose(&skipped, &|_| false)?
         && let Some(name) = list.templates[index].instance_name()
         && let Some(holder) = context.cluster.fresh(&PODS, context.namespace, name)?
     {
         if holder.deleting {
-            leaving = Some(index);
+            terminating = Some(index);
             break;
         }
-        reply.warn(format!("template {:?} is passed over: the pod {name} exists", list.templates[index].name));
-        passed_over.push(index);
+        reply.warn(format!("template {:?} is skipped: a pod named {name} exists", list.templates[index].name));
+        skipped.push(index);
     }
-    let reserve = |index| !context.dry_run && leaving != Some(index);
-    plugin.ledger.choose(Demand { passed_over: &passed_over, ..demand }, pods, reserve)
+    choose(&skipped, &|index| !context.dry_run && terminating != Some(index))
 }
 
 /// Whether the pod shows that its owner has changed since it was cached, perhaps together with the list. The core
 /// itself notices an ordinal beyond the cached replicas.
-fn is_behind(owner: &Owner, request: &PodRequest<'_>) -> bool {
+fn is_cache_stale(owner: &Owner, request: &PodRequest<'_>) -> bool {
     let (direct, status) = (owner.direct(), owner.direct().status());
     if request.preview.is_some() || request.context.dry_run && direct.kind() != WorkloadKind::StatefulSet {
         return false;
@@ -165,7 +166,7 @@ fn is_behind(owner: &Owner, request: &PodRequest<'_>) -> bool {
     }
 }
 
-/// A Deployment copies its list and its size to its newest ReplicaSet.
+/// A Deployment copies its list and its size to its newest ReplicaSet, so a difference means that one is stale.
 fn disagree(set: &Workload, deployment: &Workload) -> bool {
     let size = set.object().annotation("deployment.kubernetes.io/desired-replicas").and_then(|size| size.parse().ok());
     let lists = set.object().get(&INSTANCES).zip(deployment.object().get(&INSTANCES));

@@ -1,4 +1,4 @@
-//! Keeps an instance's claims in line with its template, as far as a claim can change. None is shrunk or deleted.
+//! Keeps an instance's claims in line with its template, as far as a claim can change. No volume is shrunk or deleted.
 
 use podsmith_api::json::{pairs, text};
 use podsmith_api::keys::MANAGED;
@@ -7,27 +7,35 @@ use podsmith_api::{Cluster, Object, Workload};
 use podsmith_control::{Context, Error, Event, InvolvedObject, PodUpdate, UpdateKind};
 use serde_json::{Value, json};
 
-use super::goal::Goal;
+use super::desired::Desired;
 use super::report::Report;
 use crate::base::{claim_name, has_claim};
-use crate::claim::{CLAIMS, Gap, gap, size};
-use crate::member::Member;
+use crate::claim::{CLAIMS, ClaimDiff, diff, size};
+use crate::keys::REQUESTED;
+use crate::pod_summary::PodSummary;
 use crate::setting::PodField;
+use crate::update_request::has_mark;
 
 /// Whether the cache shows that each of the pod's claims is as its template has it.
-pub fn are_in_line(goal: &Goal, pod: &Member, cluster: Cluster<'_>) -> bool {
-    overrides(goal, pod).all(|(name, wanted)| {
-        let gap = cached(goal.owner.direct(), &name, cluster).map(|claim| gap(&claim, wanted));
-        gap.is_some_and(|gap| gap.patch.is_null() && gap.obstacle.is_none())
+pub fn are_up_to_date(desired: &Desired, pod: &PodSummary, cluster: Cluster<'_>) -> bool {
+    overrides(desired, pod).all(|(name, wanted)| {
+        let diff = cached(desired.owner.direct(), &name, cluster).map(|claim| diff(&claim, wanted, false));
+        diff.is_some_and(|diff| diff.patch.is_null() && diff.blocker.is_none())
     })
 }
 
 /// Creates, labels and grows a pod's claims. Returns whether all of them follow the template.
-pub async fn follow(goal: &Goal, pod: &Member, report: &mut Report, context: &Context) -> Result<bool, Error> {
-    let (set, mut follows) = (goal.owner.direct(), true);
-    for (name, wanted) in overrides(goal, pod) {
+pub async fn follow(
+    desired: &Desired,
+    pod: &PodSummary,
+    report: &mut Report,
+    context: &Context,
+) -> Result<bool, Error> {
+    let (set, mut follows) = (desired.owner.direct(), true);
+    let may_lower = has_mark(set, &REQUESTED);
+    for (name, wanted) in overrides(desired, pod) {
         let known = context.read(|cluster| Ok(cached(set, &name, cluster))).await?;
-        let claim = match known.filter(|claim| gap(claim, wanted).patch.is_null()) {
+        let claim = match known.filter(|claim| diff(claim, wanted, may_lower).patch.is_null()) {
             None => context.client().at(CLAIM, set.namespace()).get(&name).await?,
             known => known,
         };
@@ -37,12 +45,12 @@ pub async fn follow(goal: &Goal, pod: &Member, report: &mut Report, context: &Co
             None if has_claim(set, text(&wanted["metadata"]["name"])) => continue,
             None => create(set, &name, wanted, context).await,
         };
-        let obstacle = match outcome {
+        let blocker = match outcome {
             Err(Error::Api(error)) if error.is_refusal() => Some(error.message),
             other => other?,
         };
-        let Some(obstacle) = obstacle else { continue };
-        let message = format!("claim {name} cannot follow template {:?}: {obstacle}", goal.name());
+        let Some(blocker) = blocker else { continue };
+        let message = format!("claim {name} cannot follow template {:?}: {blocker}", desired.name());
         if let Some(claim) = &claim {
             let subject =
                 InvolvedObject { resource: CLAIM, name, uid: Object::new(claim).uid().into(), ..set.as_ref().into() };
@@ -55,27 +63,30 @@ pub async fn follow(goal: &Goal, pod: &Member, report: &mut Report, context: &Co
 }
 
 /// What [`follow`] would do.
-pub async fn plan(goal: &Goal, pod: &Member, context: &Context) -> Result<Vec<PodUpdate>, Error> {
-    let (set, mut updates) = (goal.owner.direct(), Vec::new());
+pub async fn plan(desired: &Desired, pod: &PodSummary, context: &Context) -> Result<Vec<PodUpdate>, Error> {
+    let (set, mut updates) = (desired.owner.direct(), Vec::new());
     let claims = context.client().at(CLAIM, set.namespace());
     let update = |description| PodUpdate::new(&pod.name, UpdateKind::Claim, description);
-    for (name, wanted) in overrides(goal, pod) {
+    for (name, wanted) in overrides(desired, pod) {
         let Some(claim) = claims.get(&name).await? else {
             let is_added = !has_claim(set, text(&wanted["metadata"]["name"]));
             updates.extend(is_added.then(|| update(format!("create claim {name}"))));
             continue;
         };
-        let Gap { patch, mut obstacle } = gap(&claim, wanted);
+        let ClaimDiff { patch, mut blocker } = diff(&claim, wanted, true);
         if let Some(spec) = patch.get("spec") {
             match (claims.dry_run().merge(&name, &json!({"spec": spec})).await, size(&claim).zip(size(&patch))) {
-                (Err(error), _) if error.is_refusal() => obstacle = Some(error.message),
+                (Err(error), _) if error.is_refusal() => blocker = Some(error.message),
                 (Err(error), _) => return Err(error.into()),
-                (Ok(_), Some((from, to))) => updates.push(update(format!("grow claim {name} from {from} to {to}"))),
+                (Ok(_), Some((from, to))) => {
+                    let verb = if to > from { "grow" } else { "lower the request of" };
+                    updates.push(update(format!("{verb} claim {name} from {from} to {to}")));
+                }
                 (Ok(_), None) => updates.push(update(format!("change volumeAttributesClassName of claim {name}"))),
             }
         }
-        let hold = |obstacle| format!("claim {name} cannot follow template {:?}: {obstacle}", goal.name());
-        updates.extend(obstacle.map(|obstacle| PodUpdate::hold(&pod.name, hold(obstacle))));
+        let hold = |blocker| format!("claim {name} cannot follow template {:?}: {blocker}", desired.name());
+        updates.extend(blocker.map(|blocker| PodUpdate::hold(&pod.name, hold(blocker))));
     }
     Ok(updates)
 }
@@ -102,14 +113,14 @@ async fn change(
     wanted: &Value,
     context: &Context,
 ) -> Result<Option<String>, Error> {
-    let Gap { mut patch, obstacle } = gap(claim, wanted);
+    let ClaimDiff { mut patch, blocker } = diff(claim, wanted, has_mark(set, &REQUESTED));
     if patch.is_null() {
-        return Ok(obstacle);
+        return Ok(blocker);
     }
     let claims = context.client().at(CLAIM, set.namespace());
     // The version keeps a size that someone has just raised from being lowered again.
     let mut version = claim["metadata"]["resourceVersion"].clone();
-    // Apart, so that a claim that may not grow is still labelled, and so watched.
+    // Two patches, so that a claim that may not grow is still labelled, and so watched.
     if let Some(metadata) = patch.get_mut("metadata") {
         metadata["resourceVersion"] = version;
         version = claims.merge(name, &json!({"metadata": metadata})).await?["metadata"]["resourceVersion"].take();
@@ -122,7 +133,7 @@ async fn change(
         };
         context.record(set, Event::normal("ClaimUpdated", message)).await;
     }
-    Ok(obstacle)
+    Ok(blocker)
 }
 
 /// It gets the labels that the StatefulSet gives its own claims, and no owner: podsmith never deletes data.
@@ -139,10 +150,10 @@ async fn create(set: &Workload, name: &str, wanted: &Value, context: &Context) -
 }
 
 /// The name of each claim that the pod's template overrides, with the override.
-fn overrides<'g>(goal: &'g Goal, pod: &Member) -> impl Iterator<Item = (String, &'g Value)> + use<'g> {
-    goal.template().zip(pod.ordinal).into_iter().flat_map(move |(template, ordinal)| {
+fn overrides<'g>(desired: &'g Desired, pod: &PodSummary) -> impl Iterator<Item = (String, &'g Value)> + use<'g> {
+    desired.template().zip(pod.ordinal).into_iter().flat_map(move |(template, ordinal)| {
         let claims = template.entries(PodField::Claims).iter();
-        claims.map(move |claim| (claim_name(text(&claim["metadata"]["name"]), goal.owner.direct(), ordinal), claim))
+        claims.map(move |claim| (claim_name(text(&claim["metadata"]["name"]), desired.owner.direct(), ordinal), claim))
     })
 }
 

@@ -1,4 +1,4 @@
-//! What a pass found, as the status annotation and as events.
+//! What a reconciliation found, as the status annotation and as events.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -7,14 +7,17 @@ use podsmith_api::Workload;
 use podsmith_control::{Action, Context, Error, Event, InvolvedObject};
 use serde_json::{Map, json};
 
-use super::has_list;
+use super::owners::has_list;
 use crate::keys::STATUS;
-use crate::request::marks_when_current;
+use crate::update_request::marks_when_current;
 
-/// Base pods are not watched, so their progress has to be looked for.
-const LOOK_AGAIN: Duration = Duration::from_secs(2);
-/// Neither are budgets, quotas and storage classes.
-const TRY_AGAIN: Duration = Duration::from_secs(10);
+/// The reason of the event that says why an update cannot go on.
+pub const BLOCKED: &str = "InstanceBlocked";
+
+/// Base pods are not watched, so their progress has to be polled.
+const PROGRESS_POLL: Duration = Duration::from_secs(2);
+/// Disruption budgets, quotas and storage classes are not watched either.
+const BLOCKED_POLL: Duration = Duration::from_secs(10);
 /// Events expire after an hour.
 const REPEAT_AFTER: Duration = Duration::from_secs(30 * 60);
 const MAX_WARNINGS: usize = 20;
@@ -38,27 +41,40 @@ impl Status {
 }
 
 /// When each standing warning was last recorded, by its object and message.
-pub type Said = HashMap<(String, String), Instant>;
+pub type RecordedWarnings = HashMap<(String, String), Instant>;
 
 #[derive(Default)]
 pub struct Report {
     /// Whether the owner had all its pods, so that none which was admitted under an earlier list is still to come.
     pub has_all_pods: bool,
+    pub has_right_deletion_costs: bool,
+    /// Whether the reconciliation changed what it had read, so that its findings are out of date.
+    is_stale: bool,
     status: Status,
-    again: Option<Duration>,
+    requeue_after: Option<Duration>,
     /// With no subject, it is the workload.
     warnings: Vec<(Option<InvolvedObject>, &'static str, String)>,
 }
 
 impl Report {
-    /// Something is under way.
-    pub fn wait(&mut self) {
-        self.raise(Status::Updating, Some(LOOK_AGAIN));
+    /// Reconciles again after this long, with no change of status.
+    pub fn poll(&mut self, delay: Duration) {
+        self.raise(Status::Current, Some(delay));
     }
 
-    /// Something stands in the way, and may go without the workload changing.
+    /// Reconciles again at once, and publishes nothing.
+    pub fn start_over(&mut self) {
+        self.is_stale = true;
+    }
+
+    /// An update is in progress.
+    pub fn wait(&mut self) {
+        self.raise(Status::Updating, Some(PROGRESS_POLL));
+    }
+
+    /// The update is blocked by something that may clear without a change to the workload.
     pub fn block(&mut self, reason: &'static str, message: String) {
-        self.raise(Status::Blocked, Some(TRY_AGAIN));
+        self.raise(Status::Blocked, Some(BLOCKED_POLL));
         self.warnings.push((None, reason, message));
     }
 
@@ -72,8 +88,16 @@ impl Report {
         self.warnings.push((Some(subject), reason, message.to_owned()));
     }
 
-    pub async fn publish(self, top: &Workload, said: &mut Said, context: &Context) -> Result<Action, Error> {
-        let before = std::mem::take(said);
+    pub async fn publish(
+        self,
+        top: &Workload,
+        recorded: &mut RecordedWarnings,
+        context: &Context,
+    ) -> Result<Action, Error> {
+        if self.is_stale {
+            return Ok(Action::Requeue(Duration::ZERO));
+        }
+        let before = std::mem::take(recorded);
         for (subject, reason, message) in self.warnings.into_iter().take(MAX_WARNINGS) {
             let subject = subject.unwrap_or_else(|| top.into());
             let key = (subject.uid.clone(), message.clone());
@@ -81,7 +105,7 @@ impl Report {
             if last.is_none() {
                 context.record(subject, Event::warning(reason, message)).await;
             }
-            said.insert(key, last.unwrap_or_else(Instant::now));
+            recorded.insert(key, last.unwrap_or_else(Instant::now));
         }
 
         let status = (has_list(top) || self.status != Status::Current).then_some(self.status.name());
@@ -95,24 +119,29 @@ impl Report {
             let annotations: Map<_, _> = marks.iter().map(|(key, value)| (key.name.into(), json!(value))).collect();
             let mut patch = json!({"metadata": {"uid": top.object().uid(), "annotations": annotations}});
             if marks.iter().any(|(key, _)| *key != STATUS) {
-                // The request of an edit that came during the pass must not be removed with this one.
+                // The request of an edit that came during this reconciliation must not be removed with this one.
                 patch["metadata"]["resourceVersion"] = top.object().json()["metadata"]["resourceVersion"].clone();
             }
             context.client().at(top.kind().resource(), top.namespace()).merge(top.name(), &patch).await?;
-            if self.status == Status::Current && was_underway(top) {
+            if self.status == Status::Current && was_updating(top) {
                 context.record(top, Event::normal("InstancesCurrent", "every instance is up to date")).await;
             }
         }
-        Ok(self.again.map_or(Action::AwaitChange, Action::Requeue))
+        Ok(self.requeue_after.map_or(Action::AwaitChange, Action::Requeue))
     }
 
-    fn raise(&mut self, status: Status, again: Option<Duration>) {
+    fn raise(&mut self, status: Status, requeue_after: Option<Duration>) {
         self.status = self.status.max(status);
-        self.again = self.again.into_iter().chain(again).min();
+        self.requeue_after = self.requeue_after.into_iter().chain(requeue_after).min();
     }
 }
 
 /// Whether the stored status says that an update has not finished.
-pub fn was_underway(top: &Workload) -> bool {
+pub fn was_updating(top: &Workload) -> bool {
     top.object().get(&STATUS).is_some_and(|status| status != Status::Current.name())
+}
+
+/// `1 pod`, `2 pods`
+pub fn pods_counted(pods: usize) -> String {
+    if pods == 1 { "1 pod".to_owned() } else { format!("{pods} pods") }
 }

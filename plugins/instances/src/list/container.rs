@@ -7,8 +7,9 @@ use podsmith_api::{Path, Refusal, decode, names, path};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{rules, shortened};
-use crate::setting::{ContainerField, Setting, Slot};
+use super::kubernetes::UnknownFields;
+use super::{truncated, validation};
+use crate::setting::{ContainerField, Setting, Target};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -29,7 +30,7 @@ pub struct Resources {
 }
 
 /// Reads `containers`: a map by name, or a list whose entries have a `name`, as in a pod.
-pub fn read_named(containers: Value, settings: &mut Vec<Setting>) -> Result<(), Refusal> {
+pub fn read_named(containers: Value, settings: &mut Vec<Setting>, unknown: &UnknownFields) -> Result<(), Refusal> {
     let named: Vec<(Path, Value, Value)> = match containers {
         Value::Object(map) => {
             map.into_iter().map(|(name, fields)| (path!["containers", &name], name.into(), fields)).collect()
@@ -58,19 +59,19 @@ pub fn read_named(containers: Value, settings: &mut Vec<Setting>) -> Result<(), 
             return Err(Refusal::new(field.clone(), "an earlier entry has the same name", "keep one of them"));
         }
         decode::<Fields>(fields)
-            .and_then(|fields| fields.read(name, settings))
-            .map_err(|mistake| mistake.under(field))?;
+            .and_then(|fields| fields.read(name, settings, unknown))
+            .map_err(|refusal| refusal.under(field))?;
     }
     Ok(())
 }
 
 impl Fields {
-    pub fn read(self, container: &str, settings: &mut Vec<Setting>) -> Result<(), Refusal> {
+    pub fn read(self, container: &str, settings: &mut Vec<Setting>, unknown: &UnknownFields) -> Result<(), Refusal> {
         let mut set =
-            |field, value: Value| settings.push(Setting::new(Slot::Container(container.into(), field), value));
+            |field, value: Value| settings.push(Setting::new(Target::Container(container.into(), field), value));
         if let Some(image) = self.image {
             if image.is_empty() || image.contains(char::is_whitespace) {
-                let problem = format!("{:?} is not an image", shortened(&image));
+                let problem = format!("{:?} is not an image", truncated(&image));
                 return Err(Refusal::new(path!["image"], problem, "write one such as postgres:17, or remove it"));
             }
             set(ContainerField::Image, image.into());
@@ -81,11 +82,11 @@ impl Fields {
             }
         }
         if let Some(env) = self.env.filter(|env| !env.is_empty()) {
-            rules::list::<k8s::EnvVar>("env", &env, &["name"], rules::variable)?;
+            validation::list::<k8s::EnvVar>("env", &env, &["name"], validation::variable, unknown)?;
             set(ContainerField::Env, env.into());
         }
         if let Some(mounts) = self.volume_mounts.filter(|mounts| !mounts.is_empty()) {
-            rules::list::<k8s::VolumeMount>("volumeMounts", &mounts, &["mountPath"], rules::mount)?;
+            validation::list::<k8s::VolumeMount>("volumeMounts", &mounts, &["mountPath"], validation::mount, unknown)?;
             set(ContainerField::Mounts, mounts.into());
         }
         let Resources { limits, requests } = self.resources.unwrap_or_default();
@@ -93,8 +94,8 @@ impl Fields {
         let requests = requests.into_iter().flatten().map(|(name, amount)| (ContainerField::Request(name), amount));
         for (field, amount) in limits.chain(requests) {
             let resource = field.resource().unwrap_or_default();
-            let under = |mistake: Refusal| mistake.under(&path!["resources", field.name(), resource.to_owned()]);
-            let amount = rules::resource(resource, &amount).map_err(under)?;
+            let under = |refusal: Refusal| refusal.under(&path!["resources", field.name(), resource.to_owned()]);
+            let amount = validation::resource(resource, &amount).map_err(under)?;
             set(field, amount.to_string().into());
         }
         Ok(())

@@ -1,24 +1,30 @@
 //! The annotation `podsmith.dev/instances`, read and checked as far as it can be without its workload.
 
+mod cache;
 mod container;
-mod entry;
+mod fallback;
 mod kubernetes;
 mod layout;
-mod memo;
 mod ordinals;
-mod rules;
+mod share;
+mod template;
+mod template_spec;
 #[cfg(test)]
 mod tests;
+mod validation;
 
-use podsmith_api::{Error, Refusal, Result};
+use podsmith_api::{Error, Refusal, Result, closest_match};
 use serde_json::Value;
 
-pub use memo::Memo;
-pub use ordinals::Span;
-pub use rules::SPREAD_IDENTITY;
+pub use cache::ListCache;
+pub use layout::Layout;
+use ordinals::OrdinalRange;
+use share::Split;
+pub use template::Template;
+pub use validation::SPREAD_IDENTITY;
 
 use crate::keys::INSTANCES;
-use crate::setting::{PodField, Setting, Slot};
+use crate::setting::PodField;
 
 /// Each template costs a preview at every apply.
 pub const MAX_TEMPLATES: usize = 256;
@@ -27,19 +33,11 @@ pub const MAX_TEMPLATES: usize = 256;
 #[derive(Debug, Default)]
 pub struct List {
     pub templates: Vec<Template>,
-    /// Every listed span with the index of its template, sorted.
-    listed: Vec<(Span, usize)>,
-}
-
-/// One entry of the list.
-#[derive(Debug)]
-pub struct Template {
-    pub name: String,
-    /// The ordinals that it lists, sorted.
-    pub ordinals: Vec<Span>,
-    /// How many pods it takes, if it lists no ordinals; else 0.
-    pub replicas: u32,
-    pub settings: Vec<Setting>,
+    pub split: Split,
+    /// For `kubectl apply`: fields that podsmith does not know and passes on.
+    pub warnings: Vec<String>,
+    /// Every listed range with the index of its template, sorted.
+    listed: Vec<(OrdinalRange, usize)>,
 }
 
 impl List {
@@ -61,20 +59,67 @@ impl List {
         }
         let (mut list, mut refusals) = (Self::default(), Vec::new());
         for (index, value) in entries.iter().enumerate() {
-            match (entry::read(value), value["name"].as_str()) {
-                (Ok(template), _) => list.templates.push(template),
-                (Err(mistake), Some(name)) => {
-                    refusals.push(in_entry(&format!("template {:?}", shortened(name)), mistake))
+            let unknown = kubernetes::UnknownFields::default();
+            match (template_spec::read(value, &unknown), value["name"].as_str()) {
+                (Ok(template), _) => {
+                    list.warnings.extend(unknown.warnings(&template.name));
+                    list.templates.push(template);
                 }
-                (Err(mistake), None) => refusals.push(in_entry(&format!("entry {}", index + 1), mistake)),
+                (Err(refusal), Some(name)) => {
+                    refusals.push(in_entry(&format!("template {:?}", truncated(name)), refusal))
+                }
+                (Err(refusal), None) => refusals.push(in_entry(&format!("entry {}", index + 1), refusal)),
             }
         }
         for (index, template) in list.templates.iter().enumerate() {
-            list.listed.extend(template.ordinals.iter().map(|span| (*span, index)));
+            list.listed.extend(template.ordinals.iter().map(|range| (*range, index)));
         }
         list.listed.sort_unstable();
-        refusals.extend(list.clashes());
-        Error::unless_empty(refusals).map(|()| list)
+        refusals.extend(list.duplicates());
+        let percent: u32 = list.templates.iter().map(|template| u32::from(template.share.percent)).sum();
+        if percent > 100 {
+            refusals.push(refuse(format!("the percentages add up to {percent}%"), "lower them to at most 100% in all"));
+        }
+        Error::unless_empty(refusals)?;
+        Error::unless_empty((0..list.templates.len()).filter_map(|index| list.check_fallback(index)).collect())?;
+        list.split = Split::new(list.templates.iter().map(|template| template.share).collect());
+        Ok(list)
+    }
+
+    /// The template that this one falls back to. `None` for the base, and for a template with no fallback.
+    pub fn fallback_of(&self, index: usize) -> Option<usize> {
+        self.position(self.templates[index].fallback.as_ref()?.template.as_ref()?)
+    }
+
+    /// The template's fallback, then that one's, and so on. It ends even if they form a cycle.
+    fn fallback_chain(&self, index: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(self.fallback_of(index), |index| self.fallback_of(*index)).take(self.templates.len())
+    }
+
+    fn check_fallback(&self, index: usize) -> Option<Refusal> {
+        let template = &self.templates[index];
+        let (name, target) = (&template.fallback.as_ref()?.template, self.fallback_of(index));
+        let target = target.map(|target| &self.templates[target]);
+        let has_claims = |template: &Template| template.get(PodField::Claims).is_some();
+        let (problem, fix) = if let (Some(name), None) = (name, target) {
+            let fix = match closest_match(name, self.templates.iter().map(|other| other.name.as_str())) {
+                Some(known) => format!("did you mean {known:?}?"),
+                None => "name one in this list, or leave it out to fall back to the base".to_owned(),
+            };
+            (format!("fallback.template: there is no template {:?}", truncated(name)), fix)
+        } else if self.fallback_chain(index).any(|other| other == index) {
+            ("fallback.template: leads back to this template".into(), "remove one fallback of the cycle".into())
+        } else if has_claims(template) || target.is_some_and(has_claims) {
+            let problem = "fallback: a pod keeps its claims, so it cannot move from or to a template that has \
+                           volumeClaimTemplates";
+            (problem.into(), "remove the fallback, or the volumeClaimTemplates".into())
+        } else if target.is_some_and(|target| target.instance_name().is_some()) {
+            let problem = "fallback.template: that template has an instanceName, which only one pod can have";
+            (problem.into(), "name another template".into())
+        } else {
+            return None;
+        };
+        Some(template.refuse(problem, fix))
     }
 
     /// The index of the template that has this name.
@@ -82,7 +127,7 @@ impl List {
         self.templates.iter().position(|template| template.name == name)
     }
 
-    fn clashes(&self) -> Vec<Refusal> {
+    fn duplicates(&self) -> Vec<Refusal> {
         let mut refusals = Vec::new();
         for (index, template) in self.templates.iter().enumerate() {
             let earlier = &self.templates[..index];
@@ -96,34 +141,13 @@ impl List {
                 refusals.push(template.refuse(problem, "change one of them"));
             }
         }
-        if let Some([(_, first), (span, second)]) =
+        if let Some([(_, first), (range, second)]) =
             self.listed.windows(2).find(|pair| pair[1].0.first <= pair[0].0.last)
         {
-            let problem = format!("ordinal {} is in template {:?} too", span.first, self.templates[*first].name);
+            let problem = format!("ordinal {} is in template {:?} too", range.first, self.templates[*first].name);
             refusals.push(self.templates[*second].refuse(problem, "a pod has one template, so list it in only one"));
         }
         refusals
-    }
-}
-
-impl Template {
-    /// What it sets a field of the pod to.
-    pub fn get(&self, field: PodField) -> Option<&Setting> {
-        self.settings.iter().find(|setting| setting.slot == Slot::Pod(field))
-    }
-
-    /// The entries that it gives for a list of the pod.
-    pub fn entries(&self, field: PodField) -> &[Value] {
-        self.get(field).map_or(&[], Setting::entries)
-    }
-
-    pub fn instance_name(&self) -> Option<&str> {
-        self.get(PodField::InstanceName)?.value.as_str()
-    }
-
-    /// A refusal that names this template.
-    pub fn refuse(&self, problem: impl std::fmt::Display, fix: impl Into<String>) -> Refusal {
-        refuse(format!("template {:?}: {problem}", self.name), fix)
     }
 }
 
@@ -136,12 +160,12 @@ fn document(text: &str) -> Result<Value, Refusal> {
     podsmith_yaml::strict(text).map_err(|error| refuse(error.to_string(), ""))
 }
 
-fn in_entry(entry: &str, mistake: Refusal) -> Refusal {
-    let located = Refusal { fix: String::new(), ..mistake };
-    refuse(format!("{entry}: {located}"), mistake.fix)
+fn in_entry(entry: &str, refusal: Refusal) -> Refusal {
+    let located = Refusal { fix: String::new(), ..refusal };
+    refuse(format!("{entry}: {located}"), refusal.fix)
 }
 
 /// As much of a user's text as a message should show.
-fn shortened(text: &str) -> &str {
+fn truncated(text: &str) -> &str {
     &text[..text.floor_char_boundary(80)]
 }

@@ -8,12 +8,12 @@ pub const HIGHEST: u32 = i32::MAX.unsigned_abs();
 
 /// The ordinals from `first` to `last`, both included.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Span {
+pub struct OrdinalRange {
     pub first: u32,
     pub last: u32,
 }
 
-impl Span {
+impl OrdinalRange {
     /// How many of its ordinals are at least `from` and below `to`.
     pub fn within(self, from: u64, to: u64) -> u64 {
         (u64::from(self.last) + 1).min(to).saturating_sub(u64::from(self.first).max(from))
@@ -24,37 +24,37 @@ impl Span {
     }
 }
 
-/// Reads `[0, "2-4"]`, or one such entry alone, into sorted spans that neither touch nor overlap.
-pub fn spans(value: &Value) -> Result<Vec<Span>, Refusal> {
-    let mut spans = match value {
+/// Reads `[0, "2-4"]`, or one such entry alone, into sorted ranges that neither touch nor overlap.
+pub fn ranges(value: &Value) -> Result<Vec<OrdinalRange>, Refusal> {
+    let mut ranges = match value {
         Value::Array(list) if list.is_empty() => {
             return Err(Refusal::new(path!["ordinals"], "is empty", "list some, or write replicas: 0 in its place"));
         }
         Value::Array(list) => {
-            let read = |(index, entry)| span(entry, path!["ordinals", index]);
+            let read = |(index, entry)| range(entry, path!["ordinals", index]);
             list.iter().enumerate().map(read).collect::<Result<Vec<_>, _>>()?
         }
-        one => vec![span(one, path!["ordinals"])?],
+        one => vec![range(one, path!["ordinals"])?],
     };
-    spans.sort_unstable();
-    spans.dedup_by(|next, kept| {
+    ranges.sort_unstable();
+    ranges.dedup_by(|next, kept| {
         let joins = next.first <= kept.last.saturating_add(1);
         if joins {
             kept.last = kept.last.max(next.last);
         }
         joins
     });
-    Ok(spans)
+    Ok(ranges)
 }
 
-/// The lowest `count` ordinals of sorted spans.
-pub fn lowest(spans: Vec<Span>, mut count: u32) -> Vec<Span> {
-    let take = |span: Span| {
-        let last = span.last.min(span.first.saturating_add(count.checked_sub(1)?));
-        count -= last - span.first + 1;
-        Some(Span { last, ..span })
+/// The lowest `count` ordinals of sorted ranges.
+pub fn lowest(ranges: Vec<OrdinalRange>, mut count: u32) -> Vec<OrdinalRange> {
+    let take = |range: OrdinalRange| {
+        let last = range.last.min(range.first.saturating_add(count.checked_sub(1)?));
+        count -= last - range.first + 1;
+        Some(OrdinalRange { last, ..range })
     };
-    spans.into_iter().map_while(take).collect()
+    ranges.into_iter().map_while(take).collect()
 }
 
 /// A whole number up to [`HIGHEST`], with or without quotes.
@@ -76,7 +76,7 @@ fn digits(text: &str) -> Option<u64> {
     (!text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())).then(|| text.parse().unwrap_or(u64::MAX))
 }
 
-fn span(value: &Value, field: Path) -> Result<Span, Refusal> {
+fn range(value: &Value, field: Path) -> Result<OrdinalRange, Refusal> {
     let ends = match value.as_str().and_then(|text| text.split_once('-')) {
         Some((first, last)) => digits(first).zip(digits(last)),
         None => whole(value).map(|only| (only, only)),
@@ -92,5 +92,5 @@ fn span(value: &Value, field: Path) -> Result<Span, Refusal> {
     if first > last {
         return Err(Refusal::new(field, format!("{first}-{last} runs backwards"), format!("write \"{last}-{first}\"")));
     }
-    Ok(Span { first, last })
+    Ok(OrdinalRange { first, last })
 }

@@ -1,4 +1,4 @@
-//! What the API server would refuse in a pod, said at `kubectl apply` instead.
+//! The API server's checks of a pod, made early so that a mistake fails at `kubectl apply`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,8 @@ use podsmith_api::{Path, Quantity, Refusal, closest_match, names, path};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{kubernetes, shortened};
+use super::kubernetes::{self, UnknownFields};
+use super::truncated;
 use crate::keys;
 
 pub type Strings = BTreeMap<String, String>;
@@ -19,7 +20,7 @@ pub const NAME_SPELLING: &str = "use lower-case letters, digits, '-' and '.'";
 pub const SPREAD_IDENTITY: [&str; 2] = ["topologyKey", "whenUnsatisfiable"];
 const KEY_SPELLING: &str = "write a name such as tier or example.com/tier";
 const STANDARD_RESOURCES: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
-/// Kubernetes' controllers know their pods by these.
+/// Kubernetes' controllers identify their pods by these labels and annotations.
 const CONTROLLERS_KEYS: [&str; 9] = [
     "apps.kubernetes.io/pod-index",
     "batch.kubernetes.io/controller-uid",
@@ -38,11 +39,12 @@ pub fn list<T: DeserializeOwned>(
     entries: &[Value],
     identity: &[&str],
     rule: fn(&Value) -> Checked,
+    unknown: &UnknownFields,
 ) -> Checked {
     let mut seen = BTreeSet::new();
     for (index, entry) in entries.iter().enumerate() {
         let field = path![field, index];
-        kubernetes::check::<T>(entry).and_then(|()| rule(entry)).map_err(|mistake| mistake.under(&field))?;
+        kubernetes::check::<T>(entry, unknown).and_then(|()| rule(entry)).map_err(|refusal| refusal.under(&field))?;
         if !identity.is_empty() && !seen.insert(identity.iter().map(|key| text(&entry[*key])).collect::<Vec<_>>()) {
             let problem = format!("an earlier entry has the same {}", identity.join(" and "));
             return Err(Refusal::new(field, problem, "keep one of them"));
@@ -73,7 +75,7 @@ pub fn metadata(given_labels: &Strings, annotations: &Strings) -> Checked {
 pub fn labels(field: &'static str, labels: &Strings) -> Checked {
     labels.iter().try_for_each(|(key, value)| {
         require(names::is_qualified_name(key), || path![field, key], "is not a label's key", KEY_SPELLING)?;
-        let problem = format!("{:?} is not a label's value", shortened(value));
+        let problem = format!("{:?} is not a label's value", truncated(value));
         require(names::is_label_value(value), || path![field, key], &problem, LABEL_SPELLING)
     })
 }
@@ -104,7 +106,7 @@ pub fn claim_size(spec: &mut Value) -> Checked {
         for (name, size) in sizes.into_iter().flatten() {
             let field = || path!["resources", map, name];
             require(name == "storage", field, "is not a resource of a claim", "write storage")?;
-            let amount = quantity(size).map_err(|mistake| mistake.under(&field()))?;
+            let amount = quantity(size).map_err(|refusal| refusal.under(&field()))?;
             require(!amount.is_zero(), field, "is 0", "write a size such as 10Gi")?;
             *size = amount.to_string().into();
         }
@@ -119,8 +121,8 @@ pub fn toleration(toleration: &Value) -> Checked {
     require(key.is_empty() || names::is_qualified_name(key), || path!["key"], "is not a taint's key", KEY_SPELLING)?;
     require(!exists || value.is_empty(), || path!["value"], "does not go with operator: Exists", "remove one of them")?;
     require(names::is_label_value(value), || path!["value"], "is not a taint's value", LABEL_SPELLING)?;
-    let fits = toleration["tolerationSeconds"].is_null() || toleration["effect"] == "NoExecute";
-    require(fits, || path!["tolerationSeconds"], "needs effect: NoExecute", "add that, or remove it")
+    let is_valid = toleration["tolerationSeconds"].is_null() || toleration["effect"] == "NoExecute";
+    require(is_valid, || path!["tolerationSeconds"], "needs effect: NoExecute", "add that, or remove it")
 }
 
 pub fn spread(constraint: &Value) -> Checked {

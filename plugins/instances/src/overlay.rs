@@ -1,4 +1,4 @@
-//! Lays a template over a base: what it sets there, and what does not fit.
+//! Merges a template over a base pod template: what it sets there, and what conflicts with the base.
 
 use podsmith_api::json::{items, pairs, text};
 use podsmith_api::{Container, Quantity, Refusal, WorkloadKind, closest_match};
@@ -8,21 +8,21 @@ use crate::base::Base;
 use crate::keys::DELETION_COST;
 use crate::list::{List, MAX_TEMPLATES, Template};
 use crate::record::Record;
-use crate::setting::{ContainerField, PodField, Setting, Slot};
+use crate::setting::{ContainerField, PodField, Setting, Target};
 
 /// Names with this prefix are kept for the containers that podsmith adds.
 pub const RESERVED: &str = "podsmith-";
 
 /// A template over a base.
-pub struct Fit {
-    /// The settings that fit, with every container named.
+pub struct Overlay {
+    /// The settings that can be applied, with every container named.
     pub settings: Vec<Setting>,
-    /// Why the others do not.
-    pub misfits: Vec<Refusal>,
+    /// Why the others cannot.
+    pub conflicts: Vec<Refusal>,
 }
 
-impl Fit {
-    /// Lays the template at `index` over a base.
+impl Overlay {
+    /// Merges the template at `index` over a base.
     pub fn new(list: &List, index: usize, base: Base<'_>) -> Self {
         Self::with_first(list, index, base, base.template.containers().next().map_or("", Container::name))
     }
@@ -31,27 +31,27 @@ impl Fit {
     pub fn with_first(list: &List, index: usize, base: Base<'_>, first: &str) -> Self {
         let template = &list.templates[index];
         let mut all = template.settings.clone();
-        let mut misfits = Vec::new();
+        let mut conflicts = Vec::new();
         for setting in &mut all {
-            if let Slot::Container(name, _) = &mut setting.slot
+            if let Target::Container(name, _) = &mut setting.target
                 && name.is_empty()
             {
                 name.push_str(first);
-                if template.settings.iter().any(|other| other.slot == setting.slot) {
-                    let problem = format!("{} is given both at the top level and under containers", setting.slot);
-                    misfits.push(template.refuse(problem, "keep one of them"));
+                if template.settings.iter().any(|other| other.target == setting.target) {
+                    let problem = format!("{} is given both at the top level and under containers", setting.target);
+                    conflicts.push(template.refuse(problem, "keep one of them"));
                 }
             }
         }
 
         let check = Check { template, base, settings: &all };
-        let verdicts: Vec<_> = all.iter().map(|setting| check.misfit(setting)).collect();
-        let mut verdicts = verdicts.into_iter();
-        all.retain(|_| match verdicts.next().flatten() {
+        let results: Vec<_> = all.iter().map(|setting| check.conflict(setting)).collect();
+        let mut results = results.into_iter();
+        all.retain(|_| match results.next().flatten() {
             None => true,
-            Some(misfit) => {
-                if !misfits.contains(&misfit) {
-                    misfits.push(misfit);
+            Some(conflict) => {
+                if !conflicts.contains(&conflict) {
+                    conflicts.push(conflict);
                 }
                 false
             }
@@ -59,10 +59,16 @@ impl Fit {
         if base.kind() == Some(WorkloadKind::StatefulSet) {
             all.extend(added_claims(template, base));
         }
-        if base.kind() == Some(WorkloadKind::ReplicaSet) {
+        // With percentages a pod's cost changes as others come and go, so the controller keeps it.
+        if base.kind() == Some(WorkloadKind::ReplicaSet) && !list.split.has_percentages() {
             all.extend(deletion_cost(template, index, base));
         }
-        Self { settings: all, misfits }
+        Self { settings: all, conflicts }
+    }
+
+    /// What it sets a field of the pod to.
+    pub fn get(&self, field: PodField) -> Option<&Value> {
+        self.settings.iter().find(|setting| setting.target == Target::Pod(field)).map(|setting| &*setting.value)
     }
 
     pub fn record(&self) -> Record {
@@ -73,15 +79,15 @@ impl Fit {
 fn added_claims(template: &Template, base: Base<'_>) -> Option<Setting> {
     let names = template.entries(PodField::Claims).iter().map(|claim| text(&claim["metadata"]["name"]));
     let added: Vec<_> = names.filter(|name| !base.has_claim(name)).collect();
-    (!added.is_empty()).then(|| Setting::new(Slot::Pod(PodField::AddedClaims), added))
+    (!added.is_empty()).then(|| Setting::new(Target::Pod(PodField::AddedClaims), added))
 }
 
 /// Makes a ReplicaSet remove base pods first, and then the templates' from the end of the list.
 fn deletion_cost(template: &Template, index: usize, base: Base<'_>) -> Option<Setting> {
-    let slot = Slot::Annotation(DELETION_COST.into());
+    let target = Target::Annotation(DELETION_COST.into());
     let of_base: i32 = base.template.annotation(DELETION_COST).and_then(|cost| cost.parse().ok()).unwrap_or(0);
     let cost = of_base.saturating_add(i32::try_from(MAX_TEMPLATES - index).ok()?);
-    template.settings.iter().all(|setting| setting.slot != slot).then(|| Setting::new(slot, cost.to_string()))
+    template.settings.iter().all(|setting| setting.target != target).then(|| Setting::new(target, cost.to_string()))
 }
 
 struct Check<'a> {
@@ -91,22 +97,22 @@ struct Check<'a> {
 }
 
 impl Check<'_> {
-    fn misfit(&self, setting: &Setting) -> Option<Refusal> {
-        match &setting.slot {
-            Slot::Label(key) => self.selected(key),
-            Slot::Pod(PodField::InstanceName) => self.instance_name(),
-            Slot::Pod(PodField::GenerateName) if self.base.kind() != Some(WorkloadKind::ReplicaSet) => {
+    fn conflict(&self, setting: &Setting) -> Option<Refusal> {
+        match &setting.target {
+            Target::Label(key) => self.selected(key),
+            Target::Pod(PodField::InstanceName) => self.instance_name(),
+            Target::Pod(PodField::GenerateName) if self.base.kind() != Some(WorkloadKind::ReplicaSet) => {
                 self.refuse("generateName works only on Deployments and ReplicaSets", "remove it")
             }
-            Slot::Pod(PodField::Volumes) => {
+            Target::Pod(PodField::Volumes) => {
                 setting.entries().iter().find_map(|volume| self.volume(text(&volume["name"])))
             }
-            Slot::Pod(PodField::Claims) if self.base.kind() != Some(WorkloadKind::StatefulSet) => self.refuse(
+            Target::Pod(PodField::Claims) if self.base.kind() != Some(WorkloadKind::StatefulSet) => self.refuse(
                 "volumeClaimTemplates works only on StatefulSets",
                 "give the pod an ephemeral volume, or a persistentVolumeClaim, under volumes",
             ),
-            Slot::Pod(PodField::Claims) => setting.entries().iter().find_map(|claim| self.claim(claim)),
-            Slot::Container(name, field) => match self.base.template.container(name) {
+            Target::Pod(PodField::Claims) => setting.entries().iter().find_map(|claim| self.claim(claim)),
+            Target::Container(name, field) => match self.base.template.container(name) {
                 Some(_) if name.starts_with(RESERVED) => {
                     let problem = format!("container {name:?} has a name that is kept for podsmith's own containers");
                     self.refuse(problem, "override only your own")
@@ -180,8 +186,8 @@ impl Check<'_> {
 
     fn amounts(&self, container: Container<'_>, resource: &str) -> Option<Refusal> {
         let given = |field: ContainerField| {
-            let slot = Slot::Container(container.name().into(), field);
-            self.settings.iter().find(|setting| setting.slot == slot).and_then(|setting| amount(&setting.value))
+            let target = Target::Container(container.name().into(), field);
+            self.settings.iter().find(|setting| setting.target == target).and_then(|setting| amount(&setting.value))
         };
         let new_limit = given(ContainerField::Limit(resource.into()));
         let pod_limit = amount(&self.base.template.spec()["resources"]["limits"][resource]);
@@ -219,7 +225,7 @@ impl Check<'_> {
 }
 
 /// The request that the author of the base wrote. A pod's missing requests are filled in from its limits before
-/// admission, so in a pod that stands alone, one that equals its limit counts as missing.
+/// admission, so in a pod that is its own base, one that equals its limit counts as missing.
 pub fn stated_request(base: Base<'_>, container: Container<'_>, resource: &str) -> Option<Quantity> {
     let [request, limit] = ["requests", "limits"].map(|map| amount(&container.json()["resources"][map][resource]));
     request.filter(|_| base.owner.is_some() || request != limit)

@@ -7,12 +7,12 @@ use podsmith_api::{Container, Pod, Workload};
 use podsmith_control::{Context, Error};
 use serde_json::Value;
 
-use crate::fit::amount;
-use crate::keys::RESTARTS;
-use crate::member::Member;
+use crate::keys::{DELETION_COST, GATED, POD_GROUP_GATE, POSITION, RESTARTS};
+use crate::overlay::amount;
+use crate::pod_summary::{PodSummary, condition, has_gate};
 
-/// Reasons for which a container waits that do not pass by themselves.
-const STUCK: [&str; 7] = [
+/// Reasons for a waiting container that do not clear by themselves.
+const STUCK_REASONS: [&str; 7] = [
     "CrashLoopBackOff",
     "CreateContainerConfigError",
     "CreateContainerError",
@@ -22,27 +22,34 @@ const STUCK: [&str; 7] = [
     "InvalidImageName",
 ];
 /// A Deployment's default `progressDeadlineSeconds`.
-const PATIENCE: SignedDuration = SignedDuration::from_mins(10);
+const READY_DEADLINE: SignedDuration = SignedDuration::from_mins(10);
 
 /// A pod as the API server has it now.
 #[derive(Debug, Default)]
-pub struct Running {
-    pub member: Member,
+pub struct LivePod {
+    pub summary: PodSummary,
     pub ready: bool,
     /// Whether it has been ready for the owner's `minReadySeconds`.
-    pub proven: bool,
+    pub available: bool,
     /// Whether a container still has to restart for a change that was made in place.
     pub restarting: bool,
-    /// Whether it has the annotation by which such a restart is followed.
-    pub marked: bool,
+    /// Whether it has the annotation that tracks such a restart.
+    pub has_restart_mark: bool,
     /// Why it is not likely to get ready.
-    pub trouble: Option<String>,
+    pub stuck_reason: Option<String>,
+    /// Whether it waits for its pod group to exist. It has not failed, so restarting it would not help.
+    pub awaits_pod_group: bool,
+    /// The value of [`GATED`].
+    pub gate_label: Option<String>,
+    /// The value of [`POSITION`].
+    pub position: Option<u32>,
+    pub has_deletion_cost: bool,
     /// As text, which takes a tenth of the memory.
     json: Box<str>,
 }
 
-impl Running {
-    fn new(mut json: Value, least_ready: SignedDuration, now: Timestamp) -> Self {
+impl LivePod {
+    fn new(mut json: Value, min_ready: SignedDuration, now: Timestamp) -> Self {
         if let Some(metadata) = json.get_mut("metadata").and_then(Value::as_object_mut) {
             metadata.remove("managedFields");
         }
@@ -51,15 +58,19 @@ impl Running {
         let ready = readiness["status"] == "True";
         let since = [&readiness["lastTransitionTime"], &json["metadata"]["creationTimestamp"]];
         let age = since.iter().find_map(|time| text(time).parse().ok()).map(|since| now.duration_since(since));
-        let is_overdue = age.is_some_and(|age| age > PATIENCE);
+        let is_overdue = age.is_some_and(|age| age > READY_DEADLINE);
         let overdue = || is_overdue.then(|| "it has not been ready for over 10 minutes".to_owned());
         Self {
-            member: Member::new(pod),
+            summary: PodSummary::new(pod),
             ready,
-            proven: ready && (least_ready.is_zero() || age.is_none_or(|age| age >= least_ready)),
+            available: ready && (min_ready.is_zero() || age.is_none_or(|age| age >= min_ready)),
             restarting: pod.all_containers().any(|container| is_restarting(pod, container)),
-            marked: pod.get(&RESTARTS).is_some(),
-            trouble: if ready { None } else { trouble(pod).or_else(overdue) },
+            has_restart_mark: pod.get(&RESTARTS).is_some(),
+            stuck_reason: if ready { None } else { stuck_reason(pod).or_else(overdue) },
+            awaits_pod_group: has_gate(pod, POD_GROUP_GATE),
+            gate_label: pod.get(&GATED).map(str::to_owned),
+            position: pod.get(&POSITION).and_then(|position| position.parse().ok()),
+            has_deletion_cost: pod.annotation(DELETION_COST).is_some(),
             json: json.to_string().into(),
         }
     }
@@ -68,27 +79,20 @@ impl Running {
         serde_json::from_str(&self.json).unwrap_or_default()
     }
 
-    pub fn created(&self) -> Option<Timestamp> {
-        text(&self.json()["metadata"]["creationTimestamp"]).parse().ok()
-    }
-
-    /// Whether it is not serving, or is about to stop.
+    /// Whether it should be serving and is not, or is about to stop.
     pub fn is_down(&self) -> bool {
-        !self.ready || self.restarting
+        (!self.ready || self.restarting) && !self.awaits_pod_group && !self.summary.gated
     }
 }
 
-/// The pods that a workload's selector matches and that have not finished, and how many were read.
-pub async fn list(workload: &Workload, context: &Context) -> Result<(Vec<Running>, usize), Error> {
+/// The pods that a workload's selector matches, without those that are finished or terminating.
+pub async fn list(workload: &Workload, context: &Context) -> Result<Vec<LivePod>, Error> {
     let selector = workload.selector().map_err(podsmith_api::Error::from)?;
-    let least_ready = SignedDuration::from_secs(workload.spec()["minReadySeconds"].as_i64().unwrap_or(0));
-    let (now, mut listed) = (Timestamp::now(), 0);
-    let keep = |json| {
-        listed += 1;
-        Some(Running::new(json, least_ready, now)).filter(|pod| pod.member.is_active())
-    };
-    let pods = context.client().at(POD, workload.namespace()).list(&selector, keep).await?;
-    Ok((pods, listed))
+    let min_ready = SignedDuration::from_secs(workload.spec()["minReadySeconds"].as_i64().unwrap_or(0));
+    let now = Timestamp::now();
+    let keep = |json| Some(LivePod::new(json, min_ready, now)).filter(|pod| pod.summary.is_active());
+    let pods = context.client().at(POD, workload.namespace());
+    Ok(pods.list_where(&selector, "status.phase!=Succeeded,status.phase!=Failed", keep).await?)
 }
 
 /// What the kubelet reports of a container, or `null`.
@@ -98,7 +102,7 @@ pub fn status_of<'a>(pod: Pod<'a>, container: Container<'_>) -> &'a Value {
 }
 
 /// How often a container has started, if the kubelet reports on it. The first start is no restart, so a container that
-/// could not pull its image has the same `restartCount` before and after that is mended.
+/// could not pull its image has the same `restartCount` before and after the image is corrected.
 pub fn starts(status: &Value) -> Option<u64> {
     let restarts = status["restartCount"].as_u64()?;
     let has_run = restarts > 0 || status["state"]["waiting"].is_null() || !status["lastState"]["terminated"].is_null();
@@ -137,21 +141,14 @@ fn is_same_image(written: &str, reported: &str) -> bool {
     ["", "docker.io/", "docker.io/library/"].into_iter().any(in_full)
 }
 
-fn trouble(pod: Pod<'_>) -> Option<String> {
+fn stuck_reason(pod: Pod<'_>) -> Option<String> {
     if condition(pod, "PodScheduled")["reason"] == "Unschedulable" {
         return Some("no node can take it".into());
     }
     pod.all_containers().find_map(|container| {
         let reason = text(&status_of(pod, container)["state"]["waiting"]["reason"]);
-        STUCK.contains(&reason).then(|| format!("container {} cannot start ({reason})", container.name()))
+        STUCK_REASONS.contains(&reason).then(|| format!("container {} cannot start ({reason})", container.name()))
     })
-}
-
-fn condition<'a>(pod: Pod<'a>, kind: &str) -> &'a Value {
-    items(&pod.json()["status"]["conditions"])
-        .iter()
-        .find(|condition| condition["type"] == kind)
-        .unwrap_or(&Value::Null)
 }
 
 #[cfg(test)]
@@ -174,16 +171,16 @@ mod tests {
                 "spec": {"containers": [{"name": "db", "image": "db:2"}]},
                 "status": {"containerStatuses": [{"name": "db", "image": image, "restartCount": restarts}]},
             });
-            assert_eq!(Running::new(pod, SignedDuration::ZERO, Timestamp::UNIX_EPOCH).restarting, expected, "{name}");
+            assert_eq!(LivePod::new(pod, SignedDuration::ZERO, Timestamp::UNIX_EPOCH).restarting, expected, "{name}");
         }
     }
 
     #[test]
-    fn a_pod_is_proven_after_min_ready_seconds() {
+    fn a_pod_is_available_after_min_ready_seconds() {
         let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": "1970-01-01T00:00:00Z"});
         let pod = json!({"status": {"conditions": [ready]}});
         let at =
-            |second| Running::new(pod.clone(), SignedDuration::from_secs(30), Timestamp::from_second(second).unwrap());
-        assert_eq!([at(29).proven, at(30).proven], [false, true]);
+            |second| LivePod::new(pod.clone(), SignedDuration::from_secs(30), Timestamp::from_second(second).unwrap());
+        assert_eq!([at(29).available, at(30).available], [false, true]);
     }
 }

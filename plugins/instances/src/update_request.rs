@@ -6,7 +6,7 @@
 
 use podsmith_api::{Key, Patch, Workload, WorkloadKind, names};
 
-use crate::keys::{APPLIED, INSTANCES, REQUESTED, STATUS, UPDATE};
+use crate::keys::{APPLIED, FALLBACK, INSTANCES, REQUESTED, STATUS, UPDATE};
 
 /// The kinds whose running pods are updated.
 pub const KINDS: [WorkloadKind; 4] =
@@ -37,6 +37,7 @@ pub fn marks_when_current(workload: &Workload) -> [(Key, Option<String>); 2] {
 }
 
 /// Marks a request that creates a workload with a list, edits the list, or ends `instances-update: manual`.
+/// It also puts back the marks that `kubectl replace` drops.
 pub fn mark_edit(new: &Workload, old: Option<&Workload>, patch: &mut Patch) {
     let is_resumed = |old: &Workload| is_manual(old) && !is_manual(new);
     // `kubectl replace` drops every annotation that the manifest lacks.
@@ -44,6 +45,11 @@ pub fn mark_edit(new: &Workload, old: Option<&Workload>, patch: &mut Patch) {
         let has_none = [STATUS, REQUESTED].iter().all(|mark| new.object().get(mark).is_none());
         has_none && has_mark(old, &REQUESTED) && old.object().get(&STATUS).is_some()
     };
+    let fallback_state =
+        old.filter(|old| old.object().get(&STATUS).is_some()).and_then(|old| old.object().get(&FALLBACK));
+    if let Some(state) = fallback_state.filter(|_| [STATUS, FALLBACK].iter().all(|it| new.object().get(it).is_none())) {
+        patch.set_key(&FALLBACK, state);
+    }
     let is_edit = old.and_then(list_text) != list_text(new)
         || (list_text(new).is_some() && old.is_some_and(|old| is_resumed(old) || is_dropped(old)));
     if is_edit && KINDS.contains(&new.kind()) {

@@ -1,0 +1,73 @@
+//! Gives a template to a pod that is not counted under a built-in workload: a bare pod, or one of a DaemonSet or a
+//! custom resource. Such a pod is read once, at creation, and is its own base.
+
+use podsmith_api::{Error, PodRequest, Refusal, Reply, Result};
+
+use super::apply::apply;
+use super::workload::{check_size, refuse_fallbacks};
+use crate::base::Base;
+use crate::keys::RECORD;
+use crate::list::{List, Template};
+use crate::overlay::Overlay;
+use crate::rank::Rank;
+
+/// A pod with no rank is treated as the only pod of a workload.
+pub fn mutate(list: &List, rank: Option<Rank>, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
+    let (pod, base) = (request.pod, Base::alone(request.pod));
+    let layout = list.layout(rank.map_or(0, |rank| rank.start));
+    let chosen = layout.template_at(rank.map_or(0, |rank| rank.ordinal));
+    if let Some((index, record)) = chosen.zip(pod.get(&RECORD)) {
+        // A mesh may have put its proxy first since, so any container may be the one that was first.
+        let given = |first| Overlay::with_first(list, index, base, first).record().to_string();
+        if pod.containers().any(|container| given(container.name()) == record) {
+            reply.explain("the pod has its template already");
+            return Ok(());
+        }
+    }
+
+    // A template whose ranks all belong to another role need not suit this role's containers.
+    let role = rank.and_then(|rank| rank.role);
+    let role = role.map(|(first, ranks)| [first, first.saturating_add(ranks)].map(|end| layout.counts(end)));
+    let is_for_role = |index: &usize| {
+        chosen == Some(*index) || role.as_ref().is_none_or(|[before, with]| with[*index] > before[*index])
+    };
+    let first = request.first_container()?.unwrap_or_default();
+    let overlay = |index| Overlay::with_first(list, index, base, first);
+    let mut refusals: Vec<_> =
+        (0..list.templates.len()).filter(is_for_role).flat_map(|it| overlay(it).conflicts).collect();
+    let problem = "works only on Deployments, ReplicaSets, StatefulSets and Jobs";
+    refusals.extend(refuse_fallbacks(list, problem, "remove it"));
+    if rank.is_none() {
+        let unranked = pod.controller().map(|owner| refuse_unranked(list, owner.kind)).unwrap_or_default();
+        if unranked.is_empty() {
+            refusals.extend(check_size(list, 0, 1, "this pod is not one of a set, so there is only", reply));
+        }
+        refusals.extend(unranked);
+    }
+    Error::unless_empty(refusals)?;
+
+    list.warnings.iter().for_each(|warning| reply.warn(warning));
+    match chosen {
+        Some(index) => {
+            apply(&overlay(index), base, pod, &mut reply.patch);
+            reply.explain(format_args!("gave it the template {:?}", list.templates[index].name));
+        }
+        None => reply.explain("no template has this pod"),
+    }
+    Ok(())
+}
+
+/// Without ordinals, every pod of the owner would be taken for its first.
+fn refuse_unranked(list: &List, kind: &str) -> Vec<Refusal> {
+    let refuse = |template: &Template| {
+        let what = if template.share.percent > 0 { "a percentage" } else { "ordinals" };
+        let fix = match kind {
+            "DaemonSet" => "remove it, so that every pod gets the template".to_owned(),
+            _ => format!(
+                "in podsmith's config, list {kind} under owners, with the pod label that numbers its pods as ordinalLabel"
+            ),
+        };
+        template.refuse(format!("this {kind}'s pods have no ordinals, so {what} cannot choose among them"), fix)
+    };
+    list.templates.iter().filter(|it| !it.ordinals.is_empty() || it.share.percent > 0).map(refuse).collect()
+}
