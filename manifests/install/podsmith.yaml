@@ -94,6 +94,7 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [get, create, patch]} # instances
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, create, patch]} # instances
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch]} # instances
+  - {apiGroups: [""], resources: [pods/binding], verbs: [create]} # instances
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]} # instances
   - {apiGroups: [""], resources: [pods/resize], verbs: [patch]} # instances
   - {apiGroups: ["apps"], resources: [controllerrevisions], verbs: [get]} # instances

@@ -17,7 +17,7 @@ fn counted_templates_take_the_lowest_free_ordinals_from_the_start() {
 #[test]
 fn an_indexed_job_assigns_by_index_also_on_a_retry() {
     let web = Web::create(&with(web("Job", 3, "[{name: launcher, ordinals: [1]}]"), "spec: {completionMode: Indexed}"));
-    let pods = web.wait_for_pods("app=web", 3);
+    let pods = web.wait_for_released(3);
     assert_eq!(pods.iter().map(template).collect::<Vec<_>>(), ["base", "launcher", "base"]);
 
     web.mark_pod(name(&pods[1]), PodState::Failed);
@@ -54,11 +54,11 @@ fn scaling_up_and_editing_at_once_gives_the_new_pod_the_new_values() {
     let manual = "metadata: {annotations: {podsmith.dev/instances-update: manual}}";
     for kind in ["StatefulSet", "Deployment"] {
         let web = Web::create(&with(web(kind, 1, "[{name: t1}]"), manual));
-        web.wait_for_pods("app=web", 1);
+        web.wait_for_released(1);
         for replicas in 2..=8 {
             let list: String = (1..=replicas).map(|number| format!("- name: t{number}\n")).collect();
             web.change(&json!({"metadata": {"annotations": {LIST: list}}, "spec": {"replicas": replicas}}));
-            let pods = web.wait_for_pods("app=web", replicas);
+            let pods = web.wait_for_released(replicas);
             assert!(pods.iter().all(|pod| template(pod) != "base"), "{kind}: {}", split(&pods));
         }
     }

@@ -94,6 +94,7 @@ fn a_bound_claim_grows_and_is_never_shrunk_or_deleted() {
     web.wait_for_status("Current");
     assert_eq!(uids(&web.all()), uids(&before));
 
+    web.patch(CLAIM, "my-data-web-0/status", &json!({"status": {"capacity": {"storage": "20Gi"}}}));
     let smaller = json!({"metadata": {"annotations": {LIST: format!("[{{name: a, {}}}]", sized("15Gi"))}}});
     let refusal = web.try_patch("StatefulSet", "web", &smaller).unwrap_err();
     assert!(refusal.message.contains("it has 20Gi, and is never shrunk to 15Gi"), "{refusal}");
@@ -105,6 +106,26 @@ fn a_bound_claim_grows_and_is_never_shrunk_or_deleted() {
     web.pod_where(0, |pod| !pod["spec"]["volumes"].to_string().contains("wal-web-0"));
     web.wait_for_status("");
     assert_eq!(["my-data-web-0", "my-data-web-1", "wal-web-0"].map(|claim| size(&web, claim)), ["20Gi", "10Gi", "1Gi"]);
+}
+
+#[test]
+fn a_mistyped_size_can_be_lowered_but_an_expansion_by_hand_stays() {
+    storage("mistyped", true, 1);
+    let web = Web::running(&claiming(1, "", "mistyped"));
+    bound(&web, 1);
+    let list = |size| format!("[{{name: a, {}}}]", sized(size));
+    for wanted in ["20Ti", "20Gi"] {
+        web.edit(&list(wanted));
+        web.wait_for_event("ClaimUpdated", &format!("claim my-data-web-0 now asks for {wanted}"));
+        assert_eq!(size(&web, "my-data-web-0"), wanted);
+    }
+    let refusal = web.try_patch("StatefulSet", "web", &json!({"metadata": {"annotations": {LIST: list("10Gi")}}}));
+    assert!(refusal.unwrap_err().message.contains("can only be lowered to more than its volume's 10Gi"));
+
+    eventually("the edit is applied", || !web.stored()["metadata"]["annotations"].to_string().contains("requested"));
+    web.patch(CLAIM, "my-data-web-0", &json!({"spec": {"resources": {"requests": {"storage": "30Gi"}}}}));
+    web.wait_for_event("ClaimCannotFollow", "it has 30Gi");
+    assert_eq!(size(&web, "my-data-web-0"), "30Gi");
 }
 
 #[test]

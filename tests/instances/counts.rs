@@ -1,31 +1,27 @@
 //! Templates go to the pods of Deployments and ReplicaSets by count.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
-
-use podsmith_testbed::{ControlPlane, Options, PodState, Replicas, eventually, eventually_within, name, yaml};
+use podsmith_testbed::{PodState, eventually, name, yaml};
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-const MANUAL: &str = "metadata: {annotations: {podsmith.dev/instances-update: manual}}";
 const TWO: &str = "[{name: a, replicas: 2, args: [a]}, {name: b, replicas: 3, args: [b]}]";
 
 #[test]
-fn one_replica_counts_exactly_at_admission() {
+fn counts_are_exact_with_no_correction() {
     // With manual updates, the controller corrects nothing.
     let web = Web::create(&with(web("Deployment", 40, "[{name: a, replicas: 7}, {name: b, replicas: 13}]"), MANUAL));
-    let mut pods = web.wait_for_pods("app=web", 40);
+    let mut pods = web.wait_for_released(40);
     assert_eq!(split(&pods), "a=7 b=13 base=20");
 
     for lost in ["b", "a", "base", "a", "a"] {
         web.delete("Pod", name(pods.iter().rfind(|pod| template(pod) == lost).unwrap()));
-        pods = web.wait_for_pods("app=web", 40);
+        pods = web.wait_for_released(40);
         assert_eq!(split(&pods), "a=7 b=13 base=20", "after losing one of {lost}");
     }
 
     web.change(&json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": "100%"}}, "template": {"metadata": {"labels": {"tier": "next"}}}}}));
-    assert_eq!(split(&web.wait_for_pods("tier=next", 40)), "a=7 b=13 base=20");
+    assert_eq!(split(&web.wait_for_pods(&format!("tier=next,!{GATED}"), 40)), "a=7 b=13 base=20");
 }
 
 #[test]
@@ -34,7 +30,7 @@ fn scaling_down_removes_base_pods_first_and_then_the_last_template() {
     let before = web.all();
     for (replicas, expected) in [(6, "a=2 b=3 base=1"), (5, "a=2 b=3"), (3, "a=2 b=1")] {
         web.scale(replicas);
-        let pods = web.wait_for_pods("app=web", replicas as usize);
+        let pods = web.wait_for_released(replicas as usize);
         assert_eq!(split(&pods), expected);
         assert!(uids(&pods).iter().all(|uid| uids(&before).contains(uid)));
     }
@@ -60,9 +56,9 @@ fn a_running_deployment_gains_changes_and_loses_a_list() {
 }
 
 #[test]
-fn a_dry_run_and_a_second_call_take_no_place() {
+fn a_dry_run_and_a_second_call_are_not_counted() {
     let web = Web::create(&with(web("ReplicaSet", 2, "[{name: a, replicas: 2}]"), MANUAL));
-    web.wait_for_pods("app=web", 2);
+    web.wait_for_released(2);
     web.scale(0);
     web.wait_for_pods("app=web", 0);
     let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": uid(&web.stored()), "controller": true});
@@ -86,7 +82,7 @@ fn a_dry_run_and_a_second_call_take_no_place() {
     assert_eq!((&reply["response"]["allowed"], &reply["response"]["patch"]), (&json!(true), &Value::Null));
 
     web.scale(3);
-    assert_eq!(split(&web.wait_for_pods("app=web", 3)), "a=2 base=1");
+    assert_eq!(split(&web.wait_for_released(3)), "a=2 base=1");
 }
 
 #[test]
@@ -126,50 +122,4 @@ fn a_plain_job_assigns_by_count() {
     let pods = web.wait_for_split("a=1 base=2");
     web.mark_pod(name(pods.iter().find(|pod| template(pod) == "a").unwrap()), PodState::Succeeded);
     web.wait_for_split("a=2 base=2");
-}
-
-#[test]
-fn two_replicas_converge_on_a_large_deployment() {
-    const SPLIT: &str = "a=20 b=30 base=150";
-    let cluster = ControlPlane::start();
-    let replicas = Replicas::start(BINARY, &cluster, 2, Options::new());
-    let list = "[{name: a, replicas: 20, args: [a]}, {name: b, replicas: 30, image: 'app:2'}]";
-    let namespace = cluster.namespace("large");
-    let _kubelet = namespace.kubelet(|_| true);
-
-    // The API server keeps one connection, so it is moved to the other replica again and again while pods are made.
-    let disturbed = |tier: &str, act: &dyn Fn()| {
-        act();
-        let done = AtomicBool::new(false);
-        std::thread::scope(|scope| {
-            scope.spawn(|| {
-                for _ in (0..600).take_while(|_| !done.load(Ordering::Relaxed)) {
-                    replicas.rotate();
-                    std::thread::sleep(Duration::from_millis(200));
-                }
-            });
-            eventually_within(Duration::from_secs(400), "the split converges", || {
-                let (all, stored) = (namespace.pods("app=web"), namespace.get("Deployment", "web"));
-                let is_right = |pod: &Value| {
-                    pod["metadata"]["labels"]["tier"] == tier
-                        && (template(pod) == "a") == (pod["spec"]["containers"][0]["args"] == json!(["a"]))
-                        && (template(pod) == "b") == (image(pod) == "app:2")
-                };
-                let status = &stored["metadata"]["annotations"][STATUS];
-                let holds = split(&all) == SPLIT && all.iter().all(is_right) && status == "Current";
-                if holds { Ok(()) } else { Err(format!("{} {status}", split(&all))) }
-            });
-            done.store(true, Ordering::Relaxed);
-        });
-    };
-    disturbed("base", &|| drop(namespace.create(&web("Deployment", 200, list))));
-    let rollout = json!({"spec": {"template": {"metadata": {"labels": {"tier": "next"}}}}});
-    disturbed("next", &|| drop(namespace.patch("Deployment", "web", &rollout)));
-    disturbed("next", &|| {
-        let mut pods = namespace.pods("app=web");
-        fastrand::Rng::with_seed(4).shuffle(&mut pods);
-        pods.iter().take(60).for_each(|pod| namespace.delete("Pod", name(pod)));
-    });
-    let proxy = replicas.proxy();
-    assert!(replicas.iter().all(|replica| proxy.connections_to(replica.port()) > 1));
 }

@@ -155,6 +155,60 @@ fn the_list_works_on_a_pod_template_and_on_a_bare_pod() {
     assert_eq!(bare["spec"]["containers"][0]["resources"]["requests"]["cpu"], "2");
 }
 
+#[test]
+fn a_variable_comes_before_its_uses() {
+    let list = "[{name: a, env: [{name: HOST, value: replica}, {name: URL, value: 'db://$(HOST)'}]}]";
+    let mut workload = web("StatefulSet", 1, list);
+    workload["spec"]["template"]["spec"]["containers"][0]["env"] =
+        json!([{"name": "URL", "value": "db://main"}, {"name": "DSN", "value": "$(URL)/x"}]);
+    let env = Web::create(&workload).pod(0)["spec"]["containers"][0]["env"].take();
+    assert_eq!(items(&env).iter().map(|it| text(&it["name"])).collect::<Vec<_>>(), ["HOST", "URL", "DSN"]);
+    assert_eq!(env[1]["value"], "db://$(HOST)");
+}
+
+#[test]
+fn an_executors_and_a_profiles_variables_come_before_their_uses() {
+    let config = r#"
+        apiVersion: podsmith.dev/v1
+        kind: Config
+        plugins:
+          runtime-class:
+            executors: {traced: {runtimeClassName: runc, env: [{name: AGENT, value: "$(NODE):4317"}]}}
+          fuse-sidecar:
+            profiles:
+              files:
+                namespaces: ["*"]
+                inherit: {env: [TRACE]}
+                container: {image: fuse, command: [mount], env: [{name: B, value: $(AGENT)}, {name: AGENT, value: a}]}
+    "#;
+    let pod = yaml(
+        "{apiVersion: v1, kind: Pod, metadata: {name: p, labels: {podsmith.dev/executor: traced}}, spec: {
+           volumes: [{name: data, csi: {driver: fuse.podsmith.dev, volumeAttributes: {profile: files}}}],
+           containers: [{name: app, image: app, volumeMounts: [{name: data, mountPath: /data}],
+                         env: [{name: TRACE, value: $(AGENT)}, {name: NODE, value: here}]}]}}",
+    );
+    let admitted = podsmith::offline(config, Vec::new()).unwrap().admit(&pod);
+    assert_eq!(admitted.refusals, []);
+    let order =
+        |container: &Value| items(&container["env"]).iter().map(|it| text(&it["name"])).collect::<Vec<_>>().join(" ");
+    let spec = &admitted.object["spec"];
+    assert_eq!(order(&spec["containers"][0]), "NODE AGENT TRACE");
+    // An inherited variable stays first, so that it cannot read the sidecar's own.
+    assert_eq!(order(named(&spec["initContainers"], "podsmith-fuse-data")), "TRACE MOUNT_PATH MOUNT_READ_ONLY AGENT B");
+}
+
+#[test]
+fn a_field_that_is_newer_than_podsmith_reaches_the_api_server() {
+    let list = "[{name: a, volumes: [{name: v, emptyDir: {encrypted: true}}],
+                  env: [{name: A, valueFrom: {fileKeyRef: {volumeName: v, path: env, key: A}}}]}]";
+    let workload = web("StatefulSet", 1, list);
+    let warnings = cluster().namespace("newer").try_dry_run(&workload).unwrap().warnings;
+    assert!(matches!(&warnings[..], [only] if only.contains("does not know the field \"encrypted\"")), "{warnings:?}");
+    let spec = podsmith::offline(CONFIG, Vec::new()).unwrap().pods(&workload).remove(0).object["spec"].take();
+    assert_eq!(spec["containers"][0]["env"][0]["valueFrom"]["fileKeyRef"]["key"], "A");
+    assert_eq!(spec["volumes"][0]["emptyDir"]["encrypted"], true);
+}
+
 /// Running pods carry this text, so a release that wrote another for the same list would restart them all.
 #[test]
 fn the_record_has_a_fixed_form() {
@@ -189,7 +243,7 @@ fn the_examples_give_the_same_pods_offline_and_live() {
         assert_eq!(namespace.apply(&manifest).warnings, [""; 0]);
         let offline = podsmith::offline(CONFIG, Vec::new()).unwrap().pods(&yaml(&manifest));
         let offline: Vec<_> = offline.into_iter().map(|pod| pod.object).collect();
-        let live = namespace.wait_for_pods(selector, offline.len());
+        let live = namespace.wait_for_pods(&format!("{selector},!{GATED}"), offline.len());
         assert_eq!([split(&offline), split(&live)], [expected; 2]);
 
         for pod in &live {

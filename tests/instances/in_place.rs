@@ -1,7 +1,7 @@
 //! An edit touches only the instances concerned, and in place where the API server allows it.
 
 use podsmith_api::json::items;
-use podsmith_testbed::PodState;
+use podsmith_testbed::{PodState, eventually};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -141,4 +141,53 @@ fn a_size_that_the_node_cannot_give_is_reported() {
     web.pod(0);
     web.mark(0, PodState::Ready);
     web.wait_for_status("Current");
+}
+
+#[test]
+fn a_deferred_resize_is_not_current() {
+    let web = Web::running(&web("StatefulSet", 1, "[{name: a}]"));
+    web.edit("[{name: a, resources: {limits: {cpu: 8}}}]");
+    web.pod_where(0, |pod| pod["spec"]["containers"][0]["resources"]["limits"]["cpu"] == "8");
+    let report = |conditions: Value| web.patch("Pod", "web-0/status", &json!({"status": {"conditions": conditions}}));
+    let ready = json!({"type": "Ready", "status": "True"});
+    report(json!([ready, {"type": "PodResizePending", "status": "True", "reason": "Deferred"}]));
+    web.wait_for_event("InstanceBlocked", "the node of pod web-0 has no room for its new size yet");
+    web.wait_for_status("Blocked");
+    report(json!([ready, {"type": "PodResizeInProgress", "status": "True"}]));
+    web.wait_for_status("Updating");
+    report(json!([ready]));
+    web.wait_for_status("Current");
+}
+
+/// A webhook gives the answer that the API server itself gives from Kubernetes 1.36.
+#[test]
+fn a_resize_that_one_node_refuses_replaces_only_that_pod() {
+    let has_resize = cluster().kubectl(&["get", "--raw=/api/v1"], "").success().contains("pods/resize");
+    for cause in ["NodeCapacity", "UnsupportedPlatform"] {
+        let web = Web::running(&web("StatefulSet", 3, "[{name: a, replicas: 3}]"));
+        let (before, _kubelet) = (web.all(), web.kubelet(|_| true));
+        let status = json!({"code": 403, "reason": "Forbidden", "details": {"causes": [{"reason": cause}]}});
+        let (_server, client) = crate::webhook::start(json!({"allowed": false, "status": status}));
+        cluster().create(&json!({
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": "ValidatingWebhookConfiguration",
+            "metadata": {"name": web.name()},
+            "webhooks": [{
+                "name": "node.example.com",
+                "admissionReviewVersions": ["v1"],
+                "sideEffects": "None",
+                "clientConfig": client,
+                "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": web.name()}},
+                "objectSelector": {"matchLabels": {"apps.kubernetes.io/pod-index": "2"}},
+                "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods/resize"], "operations": ["UPDATE"]}],
+            }],
+        }));
+        eventually("the webhook is called", || web.try_patch("Pod", "web-2/resize", &json!({})).is_err());
+
+        web.edit("[{name: a, replicas: 3, resources: {limits: {cpu: 2}}}]");
+        let is_resized = |pod: &Value| pod["spec"]["containers"][0]["resources"]["limits"]["cpu"] == "2";
+        let is_same = [0, 1, 2].map(|at| uid(&web.pod_where(at, is_resized)) == uid(&before[at as usize]));
+        assert_eq!(is_same, [has_resize, has_resize, false], "{cause}");
+        web.wait_for_status("Current");
+    }
 }

@@ -23,6 +23,11 @@ fn a_mistake_is_refused_once_and_names_its_entry() {
         ("StatefulSet", "{}", "[{name: b, ordinals: [1]}, {name: a, ordinals: ['1-2']}]", "ordinal 1 is in template \"b\" too"),
         ("StatefulSet", "{}", "[{name: b, ordinals: [0, 1]}, {name: a, replicas: 2}]", "the list needs 4 replicas, and the StatefulSet has 3"),
         ("Deployment", "{}", "[{name: a, replicas: 4}]", "the list needs 4 replicas, and the Deployment has 3"),
+        ("Deployment", "{}", "[{name: a, replicas: 50%, minReplicas: 4}]", "the list needs 4 replicas, and the Deployment has 3"),
+        ("Deployment", "{}", "[{name: a, fallback: {template: b}}]", "there is no template \"b\""),
+        ("DaemonSet", "{}", "[{name: a, fallback: {}}]", "fallback works only on Deployments"),
+        ("DaemonSet", "{}", "[{name: a, ordinals: [0]}]", "this DaemonSet's pods have no ordinals"),
+        ("DaemonSet", "{}", "[{name: a, replicas: 30%}]", "a percentage cannot choose among them"),
         ("Deployment", "{}", "[{name: a, ordinals: [0]}]", "this Deployment's pods have no ordinals"),
         ("Job", "{}", "[{name: a, ordinals: [0]}]", "set completionMode: Indexed"),
         ("StatefulSet", "{}", "[{name: a, nodeSelecter: {}}]", "did you mean \"nodeSelector\"?"),
@@ -111,6 +116,39 @@ fn scaling_down_leaves_the_workload_editable() {
         let warnings = web.try_patch("Deployment", "web", &patch).unwrap().warnings;
         assert!(warnings.iter().any(|warning| warning.contains("the list needs 3 replicas")), "{warnings:?}");
     }
-    let refusal = web.try_patch("Deployment", "web", &list("[{name: a, replicas: 4}]")).unwrap_err();
+    let mut with_size = list("[{name: a, replicas: 4}]");
+    with_size["spec"] = json!({"replicas": 3});
+    let refusal = web.try_patch("Deployment", "web", &with_size).unwrap_err();
     assert!(refusal.message.contains("the list needs 4 replicas"), "{refusal}");
+}
+
+#[test]
+fn a_deployment_that_states_no_replicas_is_never_too_small() {
+    let namespace = cluster().namespace("autoscaled");
+    let manifest =
+        |list, replicas| with(web("Deployment", 1, list), &format!("spec: {{replicas: {replicas}}}")).to_string();
+    let warnings = namespace.apply(&manifest("[{name: a, replicas: 3}]", "null")).warnings;
+    assert!(warnings.concat().contains("the list needs 3 replicas"), "{warnings:?}");
+    // An autoscaler writes through this subresource.
+    namespace.patch("Deployment", "web/scale", &json!({"spec": {"replicas": 2}}));
+    let warnings = namespace.apply(&manifest("[{name: a, replicas: 50%, minReplicas: 5}]", "null")).warnings;
+    assert!(warnings.concat().contains("the list needs 5 replicas"), "{warnings:?}");
+    assert!(namespace.try_apply(&manifest("[{name: a, replicas: 6}]", "1")).is_err());
+}
+
+#[test]
+fn a_cron_jobs_fallback_has_to_be_on_its_jobs() {
+    let (namespace, metadata) =
+        (cluster().namespace("cron"), json!({"annotations": {LIST: "[{name: a, fallback: {}}]"}}));
+    let cron_job = |own: &serde_json::Value, of_jobs: &serde_json::Value| {
+        let spec =
+            json!({"schedule": "@yearly", "jobTemplate": {"metadata": of_jobs, "spec": web("Job", 2, "")["spec"]}});
+        with(
+            json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": own, "spec": spec}),
+            "metadata: {name: web}",
+        )
+    };
+    let refusal = namespace.try_dry_run(&cron_job(&metadata, &json!({}))).unwrap_err();
+    assert!(refusal.message.contains("move the list to spec.jobTemplate.metadata.annotations"), "{refusal}");
+    namespace.dry_run(&cron_job(&json!({}), &metadata));
 }

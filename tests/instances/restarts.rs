@@ -46,7 +46,7 @@ fn the_next_restart_waits_for_min_ready_seconds() {
 }
 
 #[test]
-fn a_resize_that_restarts_a_container_takes_turns_too() {
+fn a_resize_that_restarts_a_container_goes_one_pod_at_a_time() {
     let mut workload = web("StatefulSet", 2, "");
     workload["spec"]["template"]["spec"]["containers"][0]["resizePolicy"] =
         json!([{"resourceName": "memory", "restartPolicy": "RestartContainer"}]);
@@ -92,7 +92,18 @@ fn a_stateful_set_that_was_broken_from_the_start_recovers() {
 }
 
 #[test]
-fn an_image_that_was_never_pulled_is_mended_whatever_the_runtime_calls_the_new_one() {
+fn a_pod_that_waits_for_its_pod_group_is_not_restarted_as_broken() {
+    let gated = "spec: {template: {spec: {schedulingGates: [{name: podsmith.dev/pod-group}]}}}";
+    let web = Web::create(&with(web("StatefulSet", 1, "[{name: a}]"), gated));
+    let before = web.pod(0);
+    web.edit("[{name: a, args: [x]}]");
+    web.wait_for_status("Updating");
+    web.assert_still();
+    assert_eq!(uid(&web.pod(0)), uid(&before));
+}
+
+#[test]
+fn an_image_that_was_never_pulled_is_corrected_whatever_the_runtime_calls_the_new_one() {
     let web = Web::create(&web("StatefulSet", 1, "[{name: a, image: 'app:typo'}]"));
     web.pod(0);
     let report = |image: &str, state: Value, ready: &str| {

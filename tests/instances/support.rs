@@ -1,21 +1,30 @@
 //! One cluster for all tests, and one workload, `web`, that each test varies.
 
 use std::collections::BTreeMap;
+use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use podsmith_api::json::items;
 use podsmith_api::json::text;
-use podsmith_testbed::{ControlPlane, Namespace, Options, PodState, Podsmith, consistently, eventually, name, yaml};
+use podsmith_testbed::{
+    ControlPlane, Namespace, Options, Output, PodState, Podsmith, consistently, eventually, name, yaml,
+};
 use serde_json::{Value, json};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_podsmith");
 pub const LIST: &str = "podsmith.dev/instances";
 pub const STATUS: &str = "podsmith.dev/instances-status";
+pub const FALLBACK: &str = "podsmith.dev/instances-fallback";
+pub const GATED: &str = "podsmith.dev/awaits-instance";
+pub const PROBE: &str = "podsmith.dev/instance-probe";
+pub const MANUAL: &str = "metadata: {annotations: {podsmith.dev/instances-update: manual}}";
 pub const TEMPLATE: &str = "podsmith.dev/instance-template";
 pub const CONFIG: &str = r#"
 apiVersion: podsmith.dev/v1
 kind: Config
+owners:
+  - {apiVersion: example.com/v1, kind: Shardset, ordinalLabel: example.com/shard}
 plugins:
   runtime-class:
     executors:
@@ -153,6 +162,22 @@ impl Web {
         self.pods("app=web")
     }
 
+    /// The pods that podsmith has allowed to start.
+    pub fn released(&self) -> Vec<Value> {
+        self.pods(&format!("app=web,!{GATED}"))
+    }
+
+    #[track_caller]
+    pub fn wait_for_released(&self, count: usize) -> Vec<Value> {
+        self.wait_for_pods(&format!("app=web,!{GATED}"), count)
+    }
+
+    /// The messages of its events that have this reason.
+    pub fn messages(&self, reason: &str) -> Vec<String> {
+        let events = self.events().into_iter().filter(|event| event["reason"] == reason);
+        events.map(|event| text(&event["message"]).to_owned()).collect()
+    }
+
     /// Waits until the pod of an ordinal exists and passes a check.
     #[track_caller]
     pub fn pod_where(&self, ordinal: u32, check: impl Fn(&Value) -> bool) -> Value {
@@ -182,10 +207,10 @@ impl Web {
         });
     }
 
-    /// Waits until the pods have these templates, as in `a=2 base=1`.
+    /// Waits until the pods that may start have these templates, as in `a=2 base=1`.
     #[track_caller]
     pub fn wait_for_split(&self, expected: &str) -> Vec<Value> {
-        eventually(&format!("the split is {expected}"), || match self.all() {
+        eventually(&format!("the split is {expected}"), || match self.released() {
             pods if split(&pods) == expected => Ok(pods),
             pods => Err(format!("{}, events {:#?}", split(&pods), self.podsmiths_events())),
         })
@@ -212,6 +237,11 @@ impl Web {
         let before = state();
         consistently(Duration::from_millis(2500), "no pod changes", || state() == before);
     }
+}
+
+/// What `podsmith status` prints about a cluster.
+pub fn status_of(cluster: &ControlPlane) -> String {
+    Output::of(Command::new(BINARY).args(["status", "--all", "--kubeconfig"]).arg(cluster.kubeconfig()), "").stdout
 }
 
 pub fn split(pods: &[Value]) -> String {

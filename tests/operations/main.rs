@@ -12,3 +12,5 @@ mod policy;
 mod registration;
 mod replicas;
 mod traffic;
+#[path = "../common/webhook.rs"]
+mod webhook;

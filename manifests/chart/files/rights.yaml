@@ -25,6 +25,7 @@ plugins:
       - {scope: cluster, group: "", resource: events, reads: [get], writes: [create, patch]}
       - {scope: cluster, group: "", resource: persistentvolumeclaims, reads: [get, list, watch], writes: [create, patch]}
       - {scope: cluster, group: "", resource: pods, reads: [get, list, watch], writes: [create, patch]}
+      - {scope: cluster, group: "", resource: pods/binding, reads: [], writes: [create]}
       - {scope: cluster, group: "", resource: pods/eviction, reads: [], writes: [create]}
       - {scope: cluster, group: "", resource: pods/resize, reads: [], writes: [patch]}
       - {scope: cluster, group: "apps", resource: controllerrevisions, reads: [get], writes: []}

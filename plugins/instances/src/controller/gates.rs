@@ -147,10 +147,17 @@ fn read_owner(
     cluster.owner(direct).map(Some)
 }
 
+struct Release<'a> {
+    pod: &'a LivePod,
+    /// `None` if the list has changed since the pod lost its gate.
+    desired: Option<Arc<Desired>>,
+    /// The annotations that give its deletion cost.
+    cost: Option<Value>,
+}
+
 #[derive(Default)]
 struct Decisions<'a> {
-    /// Each pod with its template, if that is current, and the annotations that give its deletion cost.
-    release: Vec<(&'a LivePod, Option<Arc<Desired>>, Option<Value>)>,
+    release: Vec<Release<'a>>,
     discard: Vec<&'a LivePod>,
     /// Whether gated pods were left for their owner to delete.
     is_scaling_down: bool,
@@ -180,7 +187,7 @@ async fn decide<'a>(
     let mut decisions = Decisions { discard, ..Decisions::default() };
     // These lost their gate earlier, and have yet to be bound to their nodeName.
     for pod in counted.iter().filter(|pod| pod.gate_label.is_some()) {
-        decisions.release.push((pod, current_state(pod)?, None));
+        decisions.release.push(Release { pod, desired: current_state(pod)?, cost: None });
     }
 
     let mut room = room(&list, owner, &counted, client).await?;
@@ -199,7 +206,11 @@ async fn decide<'a>(
         }
     }
     let costs = deletion_cost::changes(&list, owner, &counted).split_off(counted.len() - released.len());
-    decisions.release.extend(released.into_iter().zip(costs).map(|((pod, desired), cost)| (pod, desired, cost)));
+    decisions.release.extend(released.into_iter().zip(costs).map(|((pod, desired), cost)| Release {
+        pod,
+        desired,
+        cost,
+    }));
     Ok(decisions)
 }
 
@@ -236,8 +247,7 @@ async fn room(
 impl Decisions<'_> {
     /// A failed write does not stop the others, so that one pod cannot hold up its siblings.
     async fn carry_out(&self, client: &Client) -> Result<Allowed, ApiError> {
-        let releases = self.release.iter().map(|(pod, desired, cost)| release(client, pod, desired.as_deref(), cost));
-        let releases: Vec<_> = releases.collect();
+        let releases: Vec<_> = self.release.iter().map(|it| release(client, it)).collect();
         let discards: Vec<_> = self.discard.iter().map(|pod| discard(client, pod)).collect();
         let mut results: Vec<_> = stream::iter(releases).buffer_unordered(CONCURRENT_WRITES).collect().await;
         results.extend(stream::iter(discards).buffer_unordered(CONCURRENT_WRITES).collect::<Vec<_>>().await);
@@ -247,12 +257,8 @@ impl Decisions<'_> {
 }
 
 /// Removes the gate. A pod that had a `nodeName` keeps its label until it is bound, so that a new leader finishes that.
-async fn release(
-    client: &Client,
-    pod: &LivePod,
-    desired: Option<&Desired>,
-    cost: &Option<Value>,
-) -> Result<Allowed, ApiError> {
+async fn release(client: &Client, Release { pod, desired, cost }: &Release<'_>) -> Result<Allowed, ApiError> {
+    let desired = desired.as_deref();
     let mut json = pod.json();
     let namespace = Pod::new(&json).namespace().to_owned();
     let (pods, name) = (client.at(POD, &namespace), &pod.summary.name);
