@@ -113,6 +113,18 @@ fn a_stateful_set_falls_back_by_ordinal_and_a_job_counts_no_failure() {
     assert_eq!((uids(&job.all()), &job.stored()["status"]["failed"]), (uids(&of_job), &Value::Null));
 }
 
+#[test]
+fn pods_that_find_no_node_on_their_fallback_either_return_too() {
+    let list = "[{name: a, replicas: 2, nodeSelector: {pool: a}, fallback: {template: b, after: 1s}},
+                 {name: b, replicas: 0, nodeSelector: {pool: b}}]";
+    let ordered = with(web("StatefulSet", 2, list), "spec: {podManagementPolicy: OrderedReady}");
+    let workloads = [(web("Deployment", 2, list), "b=2"), (ordered, "b=1")];
+    let running = workloads.map(|(workload, stranded)| (run_scheduled(&workload, &[]), stranded));
+    running.iter().for_each(|((web, _), stranded)| drop(web.wait_for_split(stranded)));
+    SCHEDULED.0.add_node("pool-a", &json!({"pool": "a"}), 100);
+    running.iter().for_each(|((web, _), _)| drop(wait_for_ready(web, "a=2")));
+}
+
 /// The test plays the scheduler, so that a probe finds room and the pod after it does not.
 #[test]
 fn a_return_that_fails_doubles_the_wait_and_replacing_the_workload_keeps_the_state() {
@@ -142,6 +154,10 @@ fn a_return_that_fails_doubles_the_wait_and_replacing_the_workload_keeps_the_sta
     assert!(retry_at.duration_since(failed_at).as_secs() >= 2);
 
     web.try_replace(&workload).unwrap();
+    assert_eq!(state(&web), before);
+    let undone =
+        json!({"metadata": {"annotations": {FALLBACK: "{}"}}, "spec": {"template": {"spec": {"hostname": "h"}}}});
+    web.change(&undone);
     assert_eq!(state(&web), before);
     web.wait_for_pods(PROBE, 1);
     web.edit("");

@@ -27,7 +27,12 @@ fn applying_server_side_again_and_again_causes_no_drift() {
                 let stored = namespace.get(kind, "web");
                 let is_quiet = stored["status"]["availableReplicas"] == 3
                     && stored["status"]["observedGeneration"] == stored["metadata"]["generation"];
-                (is_done && is_quiet && stored["metadata"]["annotations"][STATUS] == "Current").then_some(stored)
+                let marks = &stored["metadata"]["annotations"];
+                (is_done
+                    && is_quiet
+                    && marks[STATUS] == "Current"
+                    && marks["podsmith.dev/instances-requested"].is_null())
+                .then_some(stored)
             });
             for _ in 0..2 {
                 run("apply", &manifest);

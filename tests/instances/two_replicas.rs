@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use podsmith_api::json::{items, text};
 use podsmith_testbed::{ControlPlane, Namespace, Options, Replicas, eventually, name};
@@ -23,6 +24,8 @@ fn create_jobs(namespace: &Namespace, numbers: std::ops::Range<u32>) {
 fn wait_for_jobs(namespace: &Namespace) {
     let mut seen = BTreeSet::new();
     eventually("every Job has its pods", || {
+        // Listing 800 pods at the usual pace would take most of the CPU from the cluster.
+        std::thread::sleep(Duration::from_secs(2));
         let (pods, mut by_job) = (namespace.pods(&format!("!{GATED}")), BTreeMap::<_, u32>::new());
         for pod in &pods {
             *by_job.entry((text(&pod["metadata"]["labels"]["job-name"]), template(pod))).or_default() += 1;

@@ -45,14 +45,24 @@ pub fn mark_edit(new: &Workload, old: Option<&Workload>, patch: &mut Patch) {
         let has_none = [STATUS, REQUESTED].iter().all(|mark| new.object().get(mark).is_none());
         has_none && has_mark(old, &REQUESTED) && old.object().get(&STATUS).is_some()
     };
-    let fallback_state =
-        old.filter(|old| old.object().get(&STATUS).is_some()).and_then(|old| old.object().get(&FALLBACK));
-    if let Some(state) = fallback_state.filter(|_| [STATUS, FALLBACK].iter().all(|it| new.object().get(it).is_none())) {
-        patch.set_key(&FALLBACK, state);
+    if let Some(old) = old {
+        keep_fallback_state(new, old, patch);
     }
     let is_edit = old.and_then(list_text) != list_text(new)
         || (list_text(new).is_some() && old.is_some_and(|old| is_resumed(old) || is_dropped(old)));
     if is_edit && KINDS.contains(&new.kind()) {
         patch.set_key(&REQUESTED, list_digest(new));
+    }
+}
+
+/// `kubectl replace` drops the state, and `kubectl rollout undo` brings back the one that an old ReplicaSet once copied.
+fn keep_fallback_state(new: &Workload, old: &Workload, patch: &mut Patch) {
+    let is_replaced = old.object().get(&STATUS).is_some() && new.object().get(&STATUS).is_none();
+    let stored = old.object().get(&FALLBACK);
+    if new.object().get(&FALLBACK) != stored && (is_replaced || new.template().json() != old.template().json()) {
+        match stored {
+            Some(state) => patch.set_key(&FALLBACK, state),
+            None => patch.remove(FALLBACK.field()),
+        }
     }
 }

@@ -116,7 +116,7 @@ impl Fallbacks<'_> {
     }
 
     /// Keeps a probe for each template that is short of pods, and when one is scheduled, lets one more pod have that
-    /// template. `is_stable` says that the workload has all its pods, and that each is available and up to date.
+    /// template. `is_stable` says that no pod is missing, starting or out of date.
     pub async fn move_back(&self, is_stable: bool, image: &str, report: &mut Report) -> Result<(), Error> {
         let (top, client, mut state) = (self.top, self.context.client(), FallbackState::of(self.top));
         let mut wanted = Vec::new();
@@ -199,9 +199,12 @@ impl Fallbacks<'_> {
         shortage.returning = true;
     }
 
-    /// The highest ordinal that may restart, as in a StatefulSet's own rollout.
+    /// The ordinal to move back: one that has no node if there is any, else the highest that may restart.
     fn next_ordinal(&self, shortage: &Shortage) -> Option<u32> {
-        shortage.ordinals.iter().copied().rfind(|ordinal| self.top.restart_hold(Some(*ordinal)).is_none())
+        let pods = self.groups.iter().flat_map(|group| &group.pods).map(|pod| &pod.summary);
+        let candidates = pods.filter_map(|pod| Some((pod.scheduling != Scheduling::Bound, pod.ordinal?)));
+        let may_move = |ordinal| shortage.ordinals.contains(&ordinal) && self.top.restart_hold(Some(ordinal)).is_none();
+        candidates.filter(|(_, ordinal)| may_move(*ordinal)).max().map(|(_, ordinal)| ordinal)
     }
 
     /// Ends the move of a pod that is back, and drops whatever no longer sends any pod to a fallback.

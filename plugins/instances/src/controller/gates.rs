@@ -269,11 +269,12 @@ async fn release(client: &Client, Release { pod, desired, cost }: &Release<'_>) 
     };
 
     let labels = patch["metadata"]["labels"].take();
+    // The cluster's policies have not seen the nodeName, and binding must not get around them.
+    if let Err(reason) = dry_run(client, desired, pod, Pod::new(&json)).await? {
+        let reason = reason.split_once(": ").map_or(&*reason, |(_, cause)| cause);
+        return Ok(Err(format!("pod {name} is not bound to node {node}, because that nodeName is refused: {reason}")));
+    }
     if pod.summary.gated {
-        // The cluster's policies have not seen the nodeName, and binding must not get around them.
-        if let Err(reason) = dry_run(client, desired, pod, Pod::new(&json)).await? {
-            return Ok(Err(reason));
-        }
         patch["metadata"]["labels"] = json!({});
         json = pods.strategic_merge(name, &patch).await?;
     }

@@ -11,6 +11,7 @@ use super::live_pod::{self, LivePod};
 use super::report::{BLOCKED, Report};
 use super::{deletion_cost, rollout, update};
 use crate::Instances;
+use crate::pod_summary::Scheduling;
 use crate::update_request::list_text;
 
 /// Returns what it found, and how many pods it listed.
@@ -58,11 +59,20 @@ async fn run_steps(
         report.wait();
     }
 
+    // A pod that finds no node on its fallback either is waiting for exactly this move, so it must not prevent it.
+    let is_stranded = |pod: &LivePod| {
+        matches!(pod.summary.scheduling, Scheduling::Unschedulable(_))
+            && list.position(&pod.summary.template).is_none_or(|index| list.templates[index].fallback.is_none())
+    };
     let all: Vec<_> = instances.iter().map(|(pod, _)| *pod).collect();
-    let is_stable = all.len() == top.pod_count() as usize
+    // An `OrderedReady` StatefulSet creates no pod above a stranded one.
+    let has_all_pods =
+        all.len() == top.pod_count() as usize || (top.has_ordinals() && all.iter().any(|pod| is_stranded(pod)));
+    let is_stable = has_all_pods
         && !rollout::is_rolling(top, &all)
         && instances.iter().all(|(pod, desired)| {
-            pod.available && !pod.restarting && desired.as_ref().is_some_and(|it| it.is_met_by(&pod.summary))
+            ((pod.available && !pod.restarting) || is_stranded(pod))
+                && desired.as_ref().is_some_and(|it| it.is_met_by(&pod.summary))
         });
     fallbacks.move_back(is_stable, &plugin.image, report).await
 }
