@@ -10,10 +10,10 @@ use crate::list::{List, MAX_TEMPLATES, Template};
 use crate::record::Record;
 use crate::setting::{ContainerField, PodField, Setting, Target};
 
-/// Names with this prefix are kept for the containers that podsmith adds.
+/// Names with this prefix are reserved for the containers that podsmith adds.
 pub const RESERVED: &str = "podsmith-";
 
-/// A template over a base.
+/// An instance template, merged over a base pod template.
 pub struct Overlay {
     /// The settings that can be applied, with every container named.
     pub settings: Vec<Setting>,

@@ -55,7 +55,7 @@ pub fn mark_edit(new: &Workload, old: Option<&Workload>, patch: &mut Patch) {
     }
 }
 
-/// `kubectl replace` drops the state, and `kubectl rollout undo` brings back the one that an old ReplicaSet once copied.
+/// `kubectl replace` drops the fallback state, and `kubectl rollout undo` brings back an old ReplicaSet's stale copy.
 fn keep_fallback_state(new: &Workload, old: &Workload, patch: &mut Patch) {
     let is_replaced = old.object().get(&STATUS).is_some() && new.object().get(&STATUS).is_none();
     let stored = old.object().get(&FALLBACK);

@@ -50,7 +50,7 @@ fn pod_field(field: PodField, setting: &Setting, base: Base<'_>, pod: Pod<'_>, p
         PodField::PriorityClass if pod.spec()[field.name()] == *setting.value => {}
         PodField::PriorityClass => {
             patch.set(path!["spec", field.name()], value());
-            // These came from the old class. The API server fills them in again, and refuses values that differ.
+            // These came from the old PriorityClass. The API server refuses stale values, and fills in missing ones.
             patch.remove(path!["spec", "priority"]);
             patch.remove(path!["spec", "preemptionPolicy"]);
         }
@@ -113,7 +113,7 @@ fn remove_duplicate_variables(setting: &Setting, container: Container<'_>, patch
     }
 }
 
-/// The API server has already filled in a missing request from the old limit, so it has to move with the new one.
+/// The API server has already defaulted a missing request to the old limit, so the request has to follow the new limit.
 fn follow_limit(setting: &Setting, overlay: &Overlay, base: Base<'_>, container: Container<'_>, patch: &mut Patch) {
     let Target::Container(name, ContainerField::Limit(resource)) = &setting.target else { return };
     let request = Target::Container(name.clone(), ContainerField::Request(resource.clone()));

@@ -1,4 +1,4 @@
-//! Gives a StatefulSet's claim its instance's template, as the claim is created.
+//! Applies an instance template's `volumeClaimTemplates` to a StatefulSet's claim, as the claim is created.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -77,7 +77,7 @@ pub fn mutate_claim(plugin: &Instances, request: &ObjectRequest<'_>, reply: &mut
     Ok(())
 }
 
-/// The start of the names of those of a StatefulSet's own claims that a template overrides.
+/// `<template>-<set>` for each of the StatefulSet's own claim templates that an instance template overrides.
 pub fn overridden(plugin: &Instances, set: &Workload) -> BTreeSet<String> {
     let list = list_text(set).filter(|_| !set.claim_templates().is_empty());
     let Some(list) = list.and_then(|text| plugin.lists.get(text).ok()) else { return BTreeSet::new() };
@@ -103,7 +103,7 @@ fn find_set<'a>(request: &ObjectRequest<'a>) -> Result<Option<(ClaimName<'a>, Ar
     let mut found = parse_claim_name(claim.name()).find_map(|parsed| {
         Some((parsed, cluster.peek(&STATEFUL_SETS, namespace, parsed.set).filter(|set| owns(parsed, set))?))
     });
-    // A StatefulSet's first claim can get here before the watch shows the StatefulSet, and a claim's class cannot change.
+    // A StatefulSet's first claim can arrive before the watch shows the StatefulSet, and its class cannot change later.
     for parsed in parse_claim_name(claim.name()).take(MAX_READS) {
         if found.is_some() {
             break;

@@ -10,7 +10,7 @@ use crate::claim::{CLAIMS, compare_specs, size};
 use crate::list::{List, Template};
 use crate::setting::PodField;
 
-/// How many claims one edit may read. The others are taken to be as they were declared before it.
+/// How many claims one edit may read. Any others are assumed to be as the stored StatefulSet and list declare them.
 const MAX_READS: usize = 48;
 const MAX_ORDINALS: u32 = 10_000;
 /// How many of a template's ordinals beyond the replicas are looked at, for claims that a scale-down left behind.
@@ -90,7 +90,7 @@ pub fn check_claims(new: SetVersion<'_>, old: Option<SetVersion<'_>>, cluster: C
                 true => cluster.fresh(&CLAIMS, new.set.namespace(), &name)?.map(|claim| claim.json()),
                 false => old.and_then(|old| old.declared(ordinal, short_name)),
             };
-            // One that is being deleted is made again from the new list.
+            // A claim that is being deleted will be created again from the new list.
             let Some(claim) = claim.filter(|claim| !Object::new(claim).is_deleting()) else { continue };
             let known = before.map(|before| conflicts(&claim, before, cluster)).transpose()?.unwrap_or_default();
             if let Some(conflict) = conflicts(&claim, wanted, cluster)?.iter().find(|it| !known.contains(it)) {

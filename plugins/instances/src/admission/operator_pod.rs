@@ -40,7 +40,7 @@ pub fn mutate(list: &List, rank: Option<Rank>, request: &PodRequest<'_>, reply: 
     if rank.is_none() {
         let unranked = pod.controller().map(|owner| refuse_unranked(list, owner.kind)).unwrap_or_default();
         if unranked.is_empty() {
-            refusals.extend(check_size(list, 0, 1, "this pod is not one of a set, so there is only", reply));
+            refusals.extend(check_size(list, 0, 1, "a pod that has no ordinal is a workload of", reply));
         }
         refusals.extend(unranked);
     }
@@ -63,9 +63,9 @@ fn refuse_unranked(list: &List, kind: &str) -> Vec<Refusal> {
         let what = if template.share.percent > 0 { "a percentage" } else { "ordinals" };
         let fix = match kind {
             "DaemonSet" => "remove it, so that every pod gets the template".to_owned(),
-            _ => format!(
-                "in podsmith's config, list {kind} under owners, with the pod label that numbers its pods as ordinalLabel"
-            ),
+            _ => {
+                format!("list {kind} under owners in podsmith's config, and name its pods' index label in ordinalLabel")
+            }
         };
         template.refuse(format!("this {kind}'s pods have no ordinals, so {what} cannot choose among them"), fix)
     };

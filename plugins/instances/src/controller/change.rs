@@ -89,7 +89,7 @@ impl<'a> Change<'a> {
         names.join(", ")
     }
 
-    /// The part that goes no further than `most`, if there is any to do.
+    /// The part of the change whose effect is at most `most`, if that changes anything.
     pub fn up_to(&self, most: Effect) -> Option<Self> {
         // A pod keeps its label, and so stays in the watch, for as long as it has anything of its template.
         let is_taken = |(target, effect): &&(Target, Effect)| {
@@ -179,7 +179,7 @@ impl<'a> Change<'a> {
             return if self.was_rewritten(target) { Effect::Replace } else { Effect::None };
         }
         match target {
-            // Other plugins act on these, and only as a pod is created.
+            // Other plugins read `podsmith.dev/` keys, and only when a pod is created.
             Target::Label(key) | Target::Annotation(key) if key.starts_with(PREFIX) => Effect::Replace,
             Target::Name | Target::Label(_) | Target::Annotation(_) => Effect::Metadata,
             Target::Toleration(_) | Target::Pod(PodField::Deadline) => Effect::NoRestart,

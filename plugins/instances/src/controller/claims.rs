@@ -41,7 +41,7 @@ pub async fn follow(
         };
         let outcome = match &claim {
             Some(claim) => change(set, &name, claim, wanted, context).await,
-            // The StatefulSet makes its own again.
+            // The StatefulSet recreates the claims of its own claim templates.
             None if has_claim(set, text(&wanted["metadata"]["name"])) => continue,
             None => create(set, &name, wanted, context).await,
         };
@@ -118,7 +118,7 @@ async fn change(
         return Ok(blocker);
     }
     let claims = context.client().at(CLAIM, set.namespace());
-    // The version keeps a size that someone has just raised from being lowered again.
+    // The resourceVersion precondition keeps a size that someone has just raised from being lowered again.
     let mut version = claim["metadata"]["resourceVersion"].clone();
     // Two patches, so that a claim that may not grow is still labelled, and so watched.
     if let Some(metadata) = patch.get_mut("metadata") {

@@ -18,9 +18,9 @@ use crate::pod_summary::{PodSummary, fingerprint};
 use crate::record::Record;
 use crate::update_request::has_mark;
 
-/// A template, or none, over the pod template of one revision.
+/// What a pod should have: an instance template, or none, over the pod template of the pod's own revision.
 pub struct Desired {
-    /// With the pod template of the pod's own revision.
+    /// The pod's owner, with the pod template of that revision.
     pub owner: Owner,
     list: Arc<List>,
     pub index: Option<usize>,
@@ -43,7 +43,7 @@ impl Desired {
         self.list.templates.get(self.index?)
     }
 
-    /// The template's name, or nothing.
+    /// The template's name. It is empty for a base pod.
     pub fn name(&self) -> &str {
         self.template().map_or("", |template| &template.name)
     }
@@ -87,7 +87,7 @@ pub fn desired_states(
         pods.iter().map(at).collect()
     } else {
         let list = &revisions[""].0;
-        // A Job's pod that finishes leaves its place to the next new pod, and not to a running one.
+        // When a Job's pod finishes, its template goes to the next new pod, and never to a running one.
         let refills = direct.kind() != WorkloadKind::Job;
         let has_all_pods = total == direct.pod_count() as usize;
         distribute(list, &quotas(list, owner, pods, total), pods, refills.then_some(has_all_pods))
@@ -147,8 +147,8 @@ pub fn list_of(plugin: &Instances, owner: &Owner) -> Result<Arc<List>> {
     Error::unless_empty(check_ordinals(&list, owner)).map(|()| list)
 }
 
-/// Gives each template its quota, moving as few pods as possible. `refill` is `None` if empty places stay empty, and
-/// `Some(false)` if new pods may yet take them.
+/// Gives each template its quota, moving as few pods as possible. `refill` says whether running pods are moved to
+/// a template that is short: `None` for never, and `Some(false)` for not yet, since new pods may still fill it.
 fn distribute(list: &List, quotas: &[u32], pods: &[&PodSummary], refill: Option<bool>) -> Vec<Option<Option<usize>>> {
     let mut room = quotas.to_vec();
     let mut keep = |pod: &&PodSummary| {

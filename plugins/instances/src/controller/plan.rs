@@ -1,4 +1,4 @@
-//! What the controller would do to a workload's running pods if they were asked to, for `podsmith sync` and `podsmith status`.
+//! What a sync would do to a workload's running pods, for `podsmith sync` and `podsmith status`.
 
 use std::sync::Arc;
 

@@ -96,8 +96,9 @@ pub async fn create(owner: &Owner, template: &str, position: u32, image: &str, c
         "name": name(top, template),
         "labels": {PROBE.name: template},
         // Not as its controller, or the workload would count it.
-        "ownerReferences":
-            [{"apiVersion": resource.api_version(), "kind": resource.kind, "name": top.name(), "uid": top.object().uid()}],
+        "ownerReferences": [{
+            "apiVersion": resource.api_version(), "kind": resource.kind, "name": top.name(), "uid": top.object().uid(),
+        }],
     });
     let probe = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec});
     match context.client().at(POD, top.namespace()).create(&probe).await {

@@ -1,4 +1,4 @@
-//! Has a pod replaced by its owner.
+//! Checks and makes the evictions by which a pod's owner is made to replace it.
 
 use podsmith_api::json::items;
 use podsmith_api::resources::POD;

@@ -52,7 +52,7 @@ pub struct Report {
     is_stale: bool,
     status: Status,
     requeue_after: Option<Duration>,
-    /// With no subject, it is the workload.
+    /// Each warning's object, reason and message. With no object, the warning is about the workload.
     warnings: Vec<(Option<InvolvedObject>, &'static str, String)>,
 }
 
@@ -119,7 +119,7 @@ impl Report {
             let annotations: Map<_, _> = marks.iter().map(|(key, value)| (key.name.into(), json!(value))).collect();
             let mut patch = json!({"metadata": {"uid": top.object().uid(), "annotations": annotations}});
             if marks.iter().any(|(key, _)| *key != STATUS) {
-                // The request of an edit that came during this reconciliation must not be removed with this one.
+                // If the list was edited meanwhile, the mark that requests that edit must not be removed.
                 patch["metadata"]["resourceVersion"] = top.object().json()["metadata"]["resourceVersion"].clone();
             }
             context.client().at(top.kind().resource(), top.namespace()).merge(top.name(), &patch).await?;

@@ -23,7 +23,7 @@ pub fn is_rolling(top: &Workload, pods: &[&LivePod]) -> bool {
 #[derive(Clone, Copy)]
 pub struct Candidate<'a> {
     pub pod: &'a LivePod,
-    /// The name of the template that it is to have, or nothing.
+    /// The name of the template that it should have. It is empty for a base pod.
     pub template: &'a str,
 }
 

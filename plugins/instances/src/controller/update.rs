@@ -203,7 +203,7 @@ impl Updater<'_> {
         } else if pod.ready {
             evict(client, old, true).await?
         } else {
-            // A budget counts only ready pods.
+            // A disruption budget counts only ready pods, so restarting this one cannot break it.
             Ok(())
         };
         if let Err(reason) = outcome {
@@ -243,7 +243,7 @@ impl Updater<'_> {
         }
     }
 
-    /// Removes the mark of a restart that is over.
+    /// Removes the annotation that tracked an in-place restart, once the pod is ready again.
     async fn remove_restart_mark(&self, pod: &LivePod) -> Result<(), ApiError> {
         if pod.has_restart_mark && !pod.is_down() {
             let uid = pod.json()["metadata"]["uid"].take();

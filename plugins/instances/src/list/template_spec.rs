@@ -47,7 +47,8 @@ struct TemplateSpec {
     volumes: Option<Vec<Value>>,
     volume_claim_templates: Option<Vec<ClaimTemplateSpec>>,
     containers: Option<Value>,
-    // The first container's. serde cannot both flatten a struct and refuse unknown keys.
+    // The fields of the first container. They are repeated here because serde cannot
+    // both flatten a struct and refuse unknown keys.
     image: Option<String>,
     resources: Option<Resources>,
     command: Option<Vec<String>>,
