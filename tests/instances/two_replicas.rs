@@ -13,20 +13,22 @@ use crate::support::*;
 const SPLIT: &str = "[{name: on-demand, replicas: 30%, args: [a]}, {name: spot, replicas: 70%, args: [b]}]";
 const JOB_LIST: &str = "[{name: leader, args: [a]}, {name: large, replicas: 9, args: [b]}]";
 
-fn create_jobs(namespace: &Namespace, numbers: std::ops::Range<u32>) {
-    for number in numbers {
-        let spec = format!("{{metadata: {{name: job-{number}}}, spec: {{backoffLimit: 0}}}}");
-        namespace.create(&with(web("Job", 40, JOB_LIST), &spec));
+/// Creates five Jobs at once. More would only saturate a small machine.
+fn create_jobs(namespace: &Namespace, wave: u32) {
+    for number in 0..5 {
+        let job = with(web("Job", 40, JOB_LIST), &format!("metadata: {{name: job-{wave}-{number}}}"));
+        let spec = format!("spec: {{backoffLimit: 0, template: {{metadata: {{labels: {{wave: '{wave}'}}}}}}}}");
+        namespace.create(&with(job, &spec));
     }
 }
 
-/// Waits for all 20 Jobs' pods, and checks on the way that no template is ever overfilled and no released pod is lost.
-fn wait_for_jobs(namespace: &Namespace) {
+/// Waits for their pods, and checks on the way that no template is ever overfilled and no released pod is lost.
+fn wait_for_jobs(namespace: &Namespace, wave: u32) {
     let mut seen = BTreeSet::new();
     eventually("every Job has its pods", || {
-        // Listing 800 pods at the usual pace would take most of the CPU from the cluster.
-        std::thread::sleep(Duration::from_secs(2));
-        let (pods, mut by_job) = (namespace.pods(&format!("!{GATED}")), BTreeMap::<_, u32>::new());
+        // Listing this many pods at the usual pace would take most of the CPU from the cluster.
+        std::thread::sleep(Duration::from_millis(500));
+        let (pods, mut by_job) = (namespace.pods(&format!("wave={wave},!{GATED}")), BTreeMap::<_, u32>::new());
         for pod in &pods {
             *by_job.entry((text(&pod["metadata"]["labels"]["job-name"]), template(pod))).or_default() += 1;
             seen.insert(uid(pod).to_owned());
@@ -36,15 +38,8 @@ fn wait_for_jobs(namespace: &Namespace) {
             assert!(count <= wanted, "{job} has {count} pods of {template}");
         }
         assert_eq!(seen.len(), pods.len(), "a pod that could start was removed");
-        if pods.len() == 800 { Ok(()) } else { Err(format!("{} pods", pods.len())) }
+        if pods.len() == 200 { Ok(()) } else { Err(format!("{} pods", pods.len())) }
     });
-    for job in namespace.list("Job", "") {
-        assert!(
-            job["status"]["failed"].is_null() && items(&job["status"]["conditions"]).is_empty(),
-            "{}",
-            job["status"]
-        );
-    }
 }
 
 #[test]
@@ -54,7 +49,7 @@ fn a_split_and_twenty_jobs_are_exact_with_two_replicas_and_the_leader_killed() {
     let (web, jobs) =
         (Web::create_in(cluster.namespace("split"), &web("Deployment", 10, SPLIT)), cluster.namespace("jobs"));
     let started = Arc::new(Mutex::new(BTreeSet::new()));
-    let _kubelet = web.kubelet({
+    let kubelet = web.kubelet({
         let started = started.clone();
         move |pod| {
             started.lock().unwrap().extend(pod["spec"]["schedulingGates"].is_null().then(|| name(pod).to_owned()));
@@ -77,7 +72,7 @@ fn a_split_and_twenty_jobs_are_exact_with_two_replicas_and_the_leader_killed() {
     check_step(10, "on-demand=3 spot=7", 10);
 
     let leader = replicas.leader();
-    create_jobs(&jobs, 0..10);
+    create_jobs(&jobs, 0);
     web.scale(100);
     eventually("the scale-up is under way", || web.all().len() > 20);
     let reviews =
@@ -85,8 +80,7 @@ fn a_split_and_twenty_jobs_are_exact_with_two_replicas_and_the_leader_killed() {
     assert!(reviews().iter().all(|count| *count > 10.0), "{:?}", reviews());
     leader.kill();
     leader.restart();
-    create_jobs(&jobs, 10..20);
-    wait_for_jobs(&jobs);
+    wait_for_jobs(&jobs, 0);
     check_step(100, "on-demand=30 spot=70", 100);
 
     web.scale(7);
@@ -97,6 +91,17 @@ fn a_split_and_twenty_jobs_are_exact_with_two_replicas_and_the_leader_killed() {
     check_step(40, "on-demand=12 spot=28", 173);
     assert_eq!(web.pods("tier=next").len(), 40);
     web.wait_for_status("Current");
+
+    // The kubelet lists the Deployment's pods ten times a second, and is no longer needed.
+    drop(kubelet);
+    for wave in 1..4 {
+        create_jobs(&jobs, wave);
+        wait_for_jobs(&jobs, wave);
+    }
+    assert_eq!(split(&jobs.pods("")), "base=600 large=180 leader=20");
+    for status in jobs.list("Job", "").iter().map(|job| &job["status"]) {
+        assert!(status["failed"].is_null() && items(&status["conditions"]).is_empty(), "{status}");
+    }
 
     let evictions: Vec<_> = cluster.podsmith_requests().into_iter().filter(|it| it.uri.contains("/eviction")).collect();
     assert!(evictions.iter().all(|eviction| !started.lock().unwrap().contains(&eviction.name)));

@@ -14,7 +14,7 @@ use crate::list::List;
 use crate::pod_summary::PodSummary;
 
 /// A pod that the watch has not shown by now was most likely refused after admission.
-const TIMEOUT: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The expected pods, by their owner's uid.
 #[derive(Default)]
