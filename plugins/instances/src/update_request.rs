@@ -6,7 +6,7 @@
 
 use podsmith_api::{Key, Patch, Workload, WorkloadKind, names};
 
-use crate::keys::{APPLIED, INSTANCES, REQUESTED, STATUS, UPDATE};
+use crate::keys::{APPLIED, FALLBACK, INSTANCES, REQUESTED, STATUS, UPDATE};
 
 /// The kinds whose running pods are updated.
 pub const KINDS: [WorkloadKind; 4] =
@@ -37,6 +37,7 @@ pub fn marks_when_current(workload: &Workload) -> [(Key, Option<String>); 2] {
 }
 
 /// Marks a request that creates a workload with a list, edits the list, or ends `instances-update: manual`.
+/// It also puts back the marks that `kubectl replace` drops.
 pub fn mark_edit(new: &Workload, old: Option<&Workload>, patch: &mut Patch) {
     let is_resumed = |old: &Workload| is_manual(old) && !is_manual(new);
     // `kubectl replace` drops every annotation that the manifest lacks.
@@ -44,9 +45,24 @@ pub fn mark_edit(new: &Workload, old: Option<&Workload>, patch: &mut Patch) {
         let has_none = [STATUS, REQUESTED].iter().all(|mark| new.object().get(mark).is_none());
         has_none && has_mark(old, &REQUESTED) && old.object().get(&STATUS).is_some()
     };
+    if let Some(old) = old {
+        keep_fallback_state(new, old, patch);
+    }
     let is_edit = old.and_then(list_text) != list_text(new)
         || (list_text(new).is_some() && old.is_some_and(|old| is_resumed(old) || is_dropped(old)));
     if is_edit && KINDS.contains(&new.kind()) {
         patch.set_key(&REQUESTED, list_digest(new));
+    }
+}
+
+/// `kubectl replace` drops the fallback state, and `kubectl rollout undo` brings back an old ReplicaSet's stale copy.
+fn keep_fallback_state(new: &Workload, old: &Workload, patch: &mut Patch) {
+    let is_replaced = old.object().get(&STATUS).is_some() && new.object().get(&STATUS).is_none();
+    let stored = old.object().get(&FALLBACK);
+    if new.object().get(&FALLBACK) != stored && (is_replaced || new.template().json() != old.template().json()) {
+        match stored {
+            Some(state) => patch.set_key(&FALLBACK, state),
+            None => patch.remove(FALLBACK.field()),
+        }
     }
 }
