@@ -53,7 +53,7 @@ jobs:
         run: |
           mkdir -p out/files
           mv target/podsmith-image.tar "out/image-$ARCH.tar"
-          tar -czf "out/files/podsmith-${GITHUB_REF_NAME#v}-linux-$ARCH.tar.gz" LICENSE -C target/release podsmith
+          scripts/release-archive target/release/podsmith "out/files/podsmith-${GITHUB_REF_NAME#v}-linux-$ARCH.tar.gz"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.arch }}

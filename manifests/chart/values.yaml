@@ -58,8 +58,8 @@ topologySpreadConstraints: []
 
 # For a control plane that cannot reach pods' addresses. The pods then no longer pass `restricted`.
 hostNetwork: false
-# "::" on an IPv6 or dual-stack cluster.
-listenAddress: 0.0.0.0
+# By default, every IPv4 and IPv6 address. 0.0.0.0 limits podsmith to IPv4.
+listenAddress: ""
 ports:
   webhook: 9443
   # Probes and metrics.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use podsmith_api::Interest;
+use podsmith_api::json::items;
 use podsmith_engine::config::Config;
 use podsmith_runtime::rbac::{Permission, permissions};
 use podsmith_testbed::{PODSMITH_NAMESPACE, helm, hold, yaml};
@@ -40,6 +41,7 @@ spec:
 fn generated_files_are_current() {
     hold("manifests/chart/files/rights.yaml", &rbac_file());
     hold("manifests/chart/values.schema.json", &values_schema());
+    hold("manifests/chart/files/config.schema.json", &format!("{:#}\n", constraints(&podsmith::plugins::all().schema())));
     hold("manifests/install/podsmith.yaml", &plain_manifests());
     let node_plugin = rendered(&["--set=nodePlugin.enabled=true", "--show-only=templates/node-plugin.yaml"]);
     hold("manifests/install/node-plugin/node-plugin.yaml", &format!("{HEADER}{node_plugin}"));
@@ -110,6 +112,23 @@ fn values_schema() -> String {
     schema["properties"]["config"] = config;
     schema["$comment"] = json!(HEADER.trim_matches(['#', ' ', '\n']));
     format!("{schema:#}\n")
+}
+
+/// A schema without its descriptions and defaults. It fails on a keyword that `_schema.tpl` would ignore.
+fn constraints(schema: &Value) -> Value {
+    let Some(keywords) = schema.as_object() else { return schema.clone() };
+    let kept = keywords.iter().filter_map(|(keyword, value)| {
+        let value = match keyword.as_str() {
+            "$schema" | "title" | "description" | "default" | "format" => return None,
+            "type" | "enum" | "const" | "required" | "minimum" => value.clone(),
+            "items" | "additionalProperties" => constraints(value),
+            "oneOf" | "anyOf" => items(value).iter().map(constraints).collect(),
+            "properties" => value.as_object()?.iter().map(|(name, schema)| (name, constraints(schema))).collect(),
+            other => panic!("add the keyword {other} to manifests/chart/templates/_schema.tpl"),
+        };
+        Some((keyword, value))
+    });
+    kept.collect()
 }
 
 /// With no ConfigMap, so that applying a new version never resets the user's config.

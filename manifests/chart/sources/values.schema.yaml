@@ -86,7 +86,7 @@ properties:
   affinity: {type: object}
   topologySpreadConstraints: {$ref: "#/definitions/objects"}
   hostNetwork: {type: boolean}
-  listenAddress: {enum: [0.0.0.0, "::"]}
+  listenAddress: {enum: ["", 0.0.0.0, "::"]}
   ports:
     type: object
     additionalProperties: false

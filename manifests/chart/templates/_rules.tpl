@@ -115,6 +115,11 @@ rules:
   resourceNames: [podsmith]
   verbs: [{{ $policyVerbs }}]
 {{- end }}
+# This role owns the registration, so that Kubernetes removes the registration with it.
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: [podsmith-registration]
+  verbs: [get]
 {{- end }}
 
 {{- define "podsmith.ownRules" -}}
@@ -143,4 +148,15 @@ rules:
 - {apiGroups: [""], resources: [configmaps], resourceNames: [podsmith, podsmith-last-good], verbs: [get]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [podsmith], verbs: [get, update]}
+{{- end }}
+
+{{/* The plugins' roles in users' namespaces are gone by now, and Argo CD before 3.3 has run no pre-delete hook. */}}
+{{- define "podsmith.postDeleteRules" -}}
+- {apiGroups: [""], resources: [configmaps, pods], verbs: [list, patch]}
+{{- end }}
+
+{{- define "podsmith.postDeleteOwnRules" -}}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [podsmith-last-good], verbs: [delete]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [podsmith-certs], verbs: [get, delete]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [podsmith], verbs: [delete]}
 {{- end }}

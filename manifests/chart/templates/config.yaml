@@ -1,3 +1,11 @@
+{{- with .Values.configFile }}
+  {{- $config := fromYaml . }}
+  {{- if not $config.Error }}
+    {{- with include "podsmith.schemaErrors" (list $config ($.Files.Get "files/config.schema.json" | fromJson) "configFile") }}
+      {{- fail (print "the config has a mistake; podsmith check gives its line\n" (trim .)) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
 {{- /* An empty file gives the same values as none, so only the installed config shows that something would be lost. */}}
 {{- if and .Release.IsUpgrade (not .Values.config) (not .Values.configFile) }}
   {{- $installed := lookup "v1" "ConfigMap" .Release.Namespace "podsmith" | dig "data" "config.yaml" "" | fromYaml }}

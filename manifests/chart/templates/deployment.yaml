@@ -1,6 +1,6 @@
 {{- $certificates := .Values.certificates }}
 {{- $tlsSecret := include "podsmith.tlsSecret" . }}
-{{- $host := ternary "[::]" "0.0.0.0" (eq .Values.listenAddress "::") }}
+{{- $host := get (dict "0.0.0.0" "0.0.0.0:" "::" "[::]:") (.Values.listenAddress | default "") }}
 {{- if eq (int .Values.ports.webhook) (int .Values.ports.ops) }}
   {{- fail "ports.webhook and ports.ops are the same; change one" }}
 {{- end -}}
@@ -51,8 +51,8 @@ spec:
           args:
             - serve
             - --namespace=$(POD_NAMESPACE)
-            - --listen={{ $host }}:{{ .Values.ports.webhook }}
-            - --ops-listen={{ $host }}:{{ .Values.ports.ops }}
+            - --listen={{ $host }}{{ .Values.ports.webhook }}
+            - --ops-listen={{ $host }}{{ .Values.ports.ops }}
             - --log-format={{ .Values.log.format }}
             - --log-level={{ .Values.log.level }}
             {{- if $tlsSecret }}
