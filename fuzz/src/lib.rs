@@ -1,5 +1,6 @@
 //! Fuzz targets. Each takes any bytes, panics if podsmith mishandles them, and returns whether they were accepted.
 
+use podsmith_engine::manifest::{self, Input};
 use std::sync::LazyLock;
 
 use podsmith_api::Quantity;
@@ -75,8 +76,8 @@ fn config(input: &[u8]) -> bool {
 
 /// Manifests, among them claims and the workloads that use them.
 fn claim(input: &[u8]) -> bool {
-    let Ok(manifests) = podsmith_engine::manifest::parse("input", input) else { return false };
-    let objects: Vec<_> = manifests.into_iter().map(|manifest| manifest.object).collect();
+    let Ok(manifests) = Input::decode("input", input).and_then(manifest::parse) else { return false };
+    let objects: Vec<_> = manifests.into_iter().map(|manifest| manifest.object.parse()).collect();
     let offline =
         podsmith::offline(&CLAIMS_CONFIG.replace("[shop]", "[default]"), objects.clone()).expect("a good config");
     for object in &objects {

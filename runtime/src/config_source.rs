@@ -19,7 +19,8 @@ use crate::watcher;
 pub const CONFIG_MAP_NAME: &str = "podsmith";
 /// Where the leader stores the last good config, for a replica that starts while the ConfigMap is invalid.
 pub const LAST_GOOD_NAME: &str = "podsmith-last-good";
-const KEY: &str = "config.yaml";
+/// The key that has the config, in both ConfigMaps.
+pub const CONFIG_MAP_KEY: &str = "config.yaml";
 /// The key that says where the stored config came from. One from a file is stored only for `podsmith status` to read,
 /// and no replica starts from it.
 const SOURCE: &str = "source";
@@ -92,7 +93,7 @@ impl Reloader {
 pub fn parse_config_map(loader: &Loader, config_map: &Value, previous: Option<&Config>) -> Result<Config, ConfigError> {
     let name = Object::new(config_map).name();
     let origin = origin(name);
-    match config_map["data"][KEY].as_str() {
+    match config_map["data"][CONFIG_MAP_KEY].as_str() {
         // The default config is stored as empty text.
         Some(text) if name == LAST_GOOD_NAME => loader.parse(&origin, text, previous),
         Some(text) => loader.parse_supplied(&origin, text, previous),
@@ -121,11 +122,11 @@ pub(crate) async fn store_last_good(client: &Client, config: &Config, is_from_fi
         "apiVersion": "v1",
         "kind": "ConfigMap",
         "metadata": {"name": LAST_GOOD_NAME, "labels": {"app.kubernetes.io/managed-by": "podsmith"}},
-        "data": {KEY: config.text, SOURCE: if is_from_file { "file" } else { "ConfigMap" }},
+        "data": {CONFIG_MAP_KEY: config.text, SOURCE: if is_from_file { "file" } else { "ConfigMap" }},
     });
     client.at(CONFIG_MAP, &config.environment.namespace).apply(LAST_GOOD_NAME, &config_map).await.map(drop)
 }
 
 fn origin(name: &str) -> String {
-    format!("ConfigMap {name}, {KEY}")
+    format!("ConfigMap {name}, {CONFIG_MAP_KEY}")
 }

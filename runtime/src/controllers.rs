@@ -9,7 +9,7 @@ use podsmith_engine::admission::Chain;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::{labeller, policy, release};
+use super::{labeller, policy, rbac, release};
 use crate::cache::Caches;
 use crate::config_source::store_last_good;
 use crate::controller_registry::ControllerRegistry;
@@ -23,6 +23,8 @@ pub struct Controllers {
     pub chain: watch::Receiver<Arc<Chain>>,
     pub leading: watch::Receiver<bool>,
     pub metrics: Arc<Metrics>,
+    /// Where the missing permissions are published, for the leader's status.
+    pub rights: Arc<parking_lot::Mutex<rbac::Report>>,
     pub config_is_from_file: bool,
     /// Whether podsmith has an address to register. Without one it writes no admission policy either.
     pub registers: bool,
@@ -78,6 +80,11 @@ impl Controllers {
                 "policy"
             });
         }
+        let reporting = rbac::keep_reporting(self.client.clone(), chain.clone(), self.rights.clone());
+        running.spawn(async move {
+            reporting.await;
+            "rights"
+        });
         let (caches, releasing) = (self.caches.clone(), release::run(chain.clone(), context));
         running.spawn(async move {
             caches.wait_for_sync().await;

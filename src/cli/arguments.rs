@@ -18,7 +18,7 @@ pub const DEFAULT_IMAGE: &str = concat!("podsmith/podsmith:", env!("CARGO_PKG_VE
 #[derive(Args)]
 pub struct InstallationArgs {
     /// podsmith's own namespace, in which it never acts
-    #[arg(long, value_name = "NS", default_value = DEFAULT_NAMESPACE, value_parser = dns_label)]
+    #[arg(long, short, value_name = "NS", default_value = DEFAULT_NAMESPACE, value_parser = dns_label)]
     pub namespace: String,
     /// podsmith's own image, for plugins that add it to pods
     #[arg(long, env = "PODSMITH_IMAGE", default_value = DEFAULT_IMAGE)]

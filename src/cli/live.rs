@@ -7,7 +7,6 @@ use std::time::Duration;
 use anyhow::Context as _;
 use clap::Args;
 use jiff::SignedDuration;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use podsmith_api::cluster::sources::Namespace;
 use podsmith_api::resources::{CONFIG_MAP, NAMESPACE, POD};
 use podsmith_api::{Cached, Environment};
@@ -21,6 +20,7 @@ use podsmith_runtime::leader::{Holder, LeaderStatus};
 use serde_json::Value;
 
 use super::arguments::{DEFAULT_IMAGE, DEFAULT_NAMESPACE, dns_label};
+use super::{config_file, kubeconfig};
 use crate::config::Registry;
 
 /// A leader that has not renewed for this long counts as gone. It is twice the Lease's duration, to allow for clock
@@ -33,13 +33,13 @@ const SYNC_TIMEOUT: Duration = Duration::from_secs(60);
 pub struct ClusterArgs {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
     #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
+    pub kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context [default: the current one]
     #[arg(long, value_name = "NAME")]
-    context: Option<String>,
+    pub context: Option<String>,
     /// Read the config from this file, and not from the cluster
     #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub config: Option<PathBuf>,
 }
 
 /// Which cluster, and where podsmith is in it.
@@ -72,7 +72,8 @@ impl ConnectionArgs {
 impl ClusterArgs {
     /// `namespace` is the one in which podsmith is installed.
     pub async fn open(self, namespace: String, registry: &Registry) -> anyhow::Result<LiveCluster> {
-        let client = Client::new(self.kube().await.context("cannot tell which cluster to use; give --kubeconfig")?)?;
+        let kube = kubeconfig::load(self.kubeconfig.as_deref(), self.context.as_deref()).await;
+        let client = Client::new(kube.context("cannot tell which cluster to use; give --kubeconfig")?)?;
         let leader = Holder::read(&client, &namespace).await.context("cannot read podsmith's Lease")?;
         let image = match &leader {
             Holder::Replica { status, .. } if !status.image.is_empty() => &status.image,
@@ -89,7 +90,7 @@ impl ClusterArgs {
         let stored = read(LAST_GOOD_NAME).await?.and_then(Result::ok);
         let config = match stored.or(edited.and_then(Result::ok)).filter(|_| self.config.is_none()) {
             Some(config) => config,
-            None => loader.load(self.config.as_deref(), None)?,
+            None => config_file::load(&loader, self.config.as_deref())?,
         };
         Ok(LiveCluster {
             controllers: registry.controllers(),
@@ -98,15 +99,6 @@ impl ClusterArgs {
             namespace,
             leader,
             config_error,
-        })
-    }
-
-    async fn kube(&self) -> anyhow::Result<kube::Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        Ok(match &self.kubeconfig {
-            Some(file) => kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?,
-            None if self.context.is_some() => kube::Config::from_kubeconfig(&options).await?,
-            None => kube::Config::infer().await?,
         })
     }
 }
@@ -121,13 +113,17 @@ impl LiveCluster {
     }
 
     /// Fills the same caches as the server has.
-    pub async fn context(&self) -> anyhow::Result<Context> {
+    pub async fn caches(&self) -> anyhow::Result<Caches> {
         let (caches, _) = Caches::new(self.client.clone());
         caches.watch(self.chain.watches());
-        tokio::time::timeout(SYNC_TIMEOUT, caches.wait_for_sync())
-            .await
-            .context("the API server did not finish listing")?;
-        Ok(Context::new(self.client.clone(), Arc::new(caches), self.chain.clone()))
+        let synced = tokio::time::timeout(SYNC_TIMEOUT, caches.wait_for_sync()).await;
+        synced.context("the API server did not finish listing")?;
+        Ok(caches)
+    }
+
+    /// What a controller works with, over new [`caches`](Self::caches).
+    pub async fn context(&self) -> anyhow::Result<Context> {
+        Ok(Context::new(self.client.clone(), Arc::new(self.caches().await?), self.chain.clone()))
     }
 
     /// Every namespace.

@@ -1,19 +1,24 @@
 //! The command line. Results go to standard output, and messages to standard error.
 
 mod arguments;
+mod config_file;
+mod findings;
 mod inspect;
+mod kubeconfig;
 mod leftovers;
 mod live;
 mod logging;
 mod mutate;
 mod outdated;
 mod plugin_command;
+mod rbac;
 mod serve;
 mod status;
 mod sync;
 mod uninstall;
 
 use std::io::{ErrorKind, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anstream::eprintln;
@@ -40,8 +45,8 @@ struct Cli {
 enum Command {
     /// Run the webhook server and its controllers
     Serve(Box<serve::Serve>),
-    /// Show what podsmith would do to manifests, with no cluster
-    Mutate(mutate::Mutate),
+    /// Show what podsmith would do to manifests; it needs no cluster
+    Mutate(Box<mutate::Mutate>),
     /// Validate a config
     Check(inspect::Check),
     /// Print the config's JSON Schema
@@ -50,6 +55,8 @@ enum Command {
     Registration(inspect::Registration),
     /// Check podsmith's health on a live cluster; exits with 1 when something needs attention
     Status(status::Status),
+    /// Print the roles that the config in a live cluster needs, for kubectl apply
+    Rbac(rbac::Rbac),
     /// Update running pods that were created without podsmith or under an older config; exits with 1 if some remain
     Sync(sync::Sync),
     /// List what depends on podsmith, and remove its registration and whatever no running pod needs
@@ -80,7 +87,9 @@ pub fn command(registry: &Registry) -> clap::Command {
 }
 
 fn run(registry: &Registry) -> anyhow::Result<ExitCode> {
-    let matches = command(registry).get_matches();
+    let is_kubectl_plugin = std::env::args_os().next().is_some_and(|it| Path::new(&it).ends_with("kubectl-podsmith"));
+    let matches =
+        command(registry).bin_name(if is_kubectl_plugin { "kubectl podsmith" } else { "podsmith" }).get_matches();
     if let Some((name, arguments)) = matches.subcommand()
         && let Some(command) = registry.commands().find(|command| command.name == name)
     {
@@ -93,6 +102,7 @@ fn run(registry: &Registry) -> anyhow::Result<ExitCode> {
         Command::Schema => inspect::schema(registry),
         Command::Registration(registration) => registration.run(registry),
         Command::Status(status) => block_on(status.run(registry)),
+        Command::Rbac(rbac) => block_on(rbac.run(registry)),
         Command::Sync(sync) => block_on(sync.run(registry)),
         Command::Uninstall(uninstall) => block_on(uninstall.run(registry)),
         Command::Completions { shell } => completions(shell, registry),

@@ -1,13 +1,12 @@
 //! `podsmith serve`
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use clap::Args;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use podsmith_certs::Lifetimes;
 use podsmith_engine::config::ConfigError;
 use podsmith_engine::manifest;
@@ -16,6 +15,7 @@ use podsmith_runtime::{Certificates, ClusterMode, Options};
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::{AddressArgs, InstallationArgs, duration};
+use super::kubeconfig;
 use super::logging::Logging;
 use crate::config::Registry;
 use crate::server::{Server, Settings};
@@ -28,11 +28,11 @@ pub struct Serve {
     /// Read the config from this file, and not from the ConfigMap podsmith
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Where the webhook listens, with TLS: IP:PORT, or only a port for all addresses
-    #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:9443", value_parser = listen_address)]
+    /// Where the webhook listens, with TLS: IP:PORT, or only a port for every IPv4 and IPv6 address
+    #[arg(long, value_name = "ADDR", default_value = "9443", value_parser = listen_address)]
     listen: SocketAddr,
     /// Where /healthz, /readyz and /metrics are served
-    #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8080", value_parser = listen_address)]
+    #[arg(long, value_name = "ADDR", default_value = "8080", value_parser = listen_address)]
     ops_listen: SocketAddr,
     /// Connect to this cluster. By default, podsmith uses its service account in a pod, and no cluster elsewhere
     #[arg(long, value_name = "FILE")]
@@ -119,7 +119,7 @@ impl Serve {
             None if has_url => bail!("--register-url needs a cluster to register in; give --kubeconfig too"),
             None => {
                 let objects = manifest::read(&self.cluster_file)?.into_iter().map(|manifest| manifest.object);
-                return Ok(ClusterMode::Offline(Files::new(objects.collect(), "default")));
+                return Ok(ClusterMode::Offline(Files::of(objects.collect(), "default")));
             }
         };
         Ok(ClusterMode::Connected { kube: Box::new(kube), address })
@@ -142,10 +142,7 @@ impl Tls {
 }
 
 async fn from_kubeconfig(file: &Path) -> anyhow::Result<kube::Config> {
-    let read = async {
-        kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &KubeConfigOptions::default()).await
-    };
-    read.await.with_context(|| format!("cannot use --kubeconfig {}", file.display()))
+    kubeconfig::load(Some(file), None).await.with_context(|| format!("cannot use --kubeconfig {}", file.display()))
 }
 
 /// SIGTERM stops after the delay. Ctrl-C, or a second signal, stops without it.
@@ -164,10 +161,10 @@ fn follow_signals(stop: CancellationToken, skip_delay: CancellationToken) -> std
 }
 
 fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
-    let on_port = |ip: Ipv4Addr, port: &str| port.parse().ok().map(|port: u16| SocketAddr::from((ip, port)));
+    let on_port = |ip: IpAddr, port: &str| port.parse().ok().map(|port: u16| SocketAddr::from((ip, port)));
     let address = match text.strip_prefix("localhost:") {
-        Some(port) => on_port(Ipv4Addr::LOCALHOST, port),
-        None => text.parse().ok().or_else(|| on_port(Ipv4Addr::UNSPECIFIED, text.trim_start_matches(':'))),
+        Some(port) => on_port(Ipv4Addr::LOCALHOST.into(), port),
+        None => text.parse().ok().or_else(|| on_port(Ipv6Addr::UNSPECIFIED.into(), text.trim_start_matches(':'))),
     };
     address.ok_or("write a port such as 9443, or an address such as 127.0.0.1:9443 or [::]:9443")
 }

@@ -6,6 +6,7 @@ mod listener;
 mod ops;
 mod rejection;
 mod routes;
+mod socket;
 mod threads;
 mod tls;
 mod waiting;
@@ -52,12 +53,10 @@ impl Server {
         let client_ca_file = options.certificates.client_ca_file.clone();
         let replica = Replica::new(options)?;
         let tls = tls::config(replica.serving.clone(), client_ca_file.as_deref())?;
-        let open = async |address: SocketAddr, flag: &str| {
-            TcpListener::bind(address)
-                .await
-                .with_context(|| format!("cannot listen on {address}; choose another {flag}"))
+        let open = |address: SocketAddr, flag: &str| {
+            socket::listen(address).with_context(|| format!("cannot listen on {address}; choose another {flag}"))
         };
-        let (webhook, ops) = (open(listen, "--listen").await?, open(ops_listen, "--ops-listen").await?);
+        let (webhook, ops) = (open(listen, "--listen")?, open(ops_listen, "--ops-listen")?);
         Ok(Self { replica, shutdown_delay, tls, webhook, ops })
     }
 

@@ -41,7 +41,10 @@ spec:
 fn generated_files_are_current() {
     hold("manifests/chart/files/rights.yaml", &rbac_file());
     hold("manifests/chart/values.schema.json", &values_schema());
-    hold("manifests/chart/files/config.schema.json", &format!("{:#}\n", constraints(&podsmith::plugins::all().schema())));
+    hold(
+        "manifests/chart/files/config.schema.json",
+        &format!("{:#}\n", constraints(&podsmith::plugins::all().schema())),
+    );
     hold("manifests/install/podsmith.yaml", &plain_manifests());
     let node_plugin = rendered(&["--set=nodePlugin.enabled=true", "--show-only=templates/node-plugin.yaml"]);
     hold("manifests/install/node-plugin/node-plugin.yaml", &format!("{HEADER}{node_plugin}"));
@@ -87,7 +90,7 @@ fn rules_of(widest: &Value, section: &str, interest: impl Fn(&Config) -> Interes
             Some(other) => panic!("the chart cannot tell where the namespace {other} comes from"),
         };
         let when: Vec<_> = without.iter().filter(|(_, left)| !left.contains(&permission)).map(|it| *it.0).collect();
-        let verbs = rules.entry((scope, permission.resource.group, rbac_resource(&permission), when)).or_default();
+        let verbs = rules.entry((scope, permission.resource.group, permission.rbac_resource(), when)).or_default();
         verbs[usize::from(!reads.contains(&permission))].insert(permission.verb);
     }
     let lines = rules.into_iter().map(|((scope, group, resource, when), verbs)| {
@@ -98,11 +101,6 @@ fn rules_of(widest: &Value, section: &str, interest: impl Fn(&Config) -> Interes
         )
     });
     lines.collect()
-}
-
-/// `pods`, `pods/eviction`
-pub fn rbac_resource(permission: &Permission) -> String {
-    format!("{}/{}", permission.resource.plural, permission.subresource).trim_end_matches('/').to_owned()
 }
 
 fn values_schema() -> String {

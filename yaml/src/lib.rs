@@ -9,6 +9,7 @@
 //! - [`locate`] finds a field's line for an error message.
 //! - [`to_string`] writes YAML.
 
+mod apostrophe;
 mod document;
 mod encoding;
 mod error;
@@ -22,6 +23,6 @@ mod write;
 pub use document::Document;
 pub use encoding::decode;
 pub use error::Error;
-pub use locate::{Child, locate};
-pub use read::{documents, strict};
+pub use locate::{Child, Lines, locate};
+pub use read::{documents, stream, strict};
 pub use write::to_string;

@@ -12,16 +12,21 @@ pub(crate) const BOM: char = '\u{feff}';
 /// Nesting deeper than 200 levels is an error, and so are aliases that expand to more than 32 MiB plus 32 times the
 /// size of the text.
 pub fn documents(text: &str) -> Result<Vec<Document>, Error> {
+    stream(text).collect()
+}
+
+/// As [`documents`], but it parses one document at a time, so that a large file is never in memory as values.
+pub fn stream(text: &str) -> impl Iterator<Item = Result<Document, Error>> {
     let mut options = ParseOptions::manifests(text);
-    let mut documents = Vec::new();
-    for (line, section) in sections(text) {
-        documents.extend(match json::starts_like_object(section).then(|| json::documents(section, line)) {
-            Some(Ok(found)) => found,
-            Some(Err(error)) => yaml_documents(section, line, &mut options).map_err(|_| error)?,
-            None => yaml_documents(section, line, &mut options)?,
-        });
-    }
-    Ok(documents)
+    sections(text).flat_map(move |(line, section)| {
+        let parsed = match json::starts_like_object(section).then(|| json::documents(section, line)) {
+            Some(Ok(found)) => Ok(found),
+            Some(Err(error)) => yaml_documents(section, line, &mut options).map_err(|_| error),
+            None => yaml_documents(section, line, &mut options),
+        };
+        let (found, error) = parsed.map_or_else(|error| (Vec::new(), Some(error)), |found| (found, None));
+        found.into_iter().map(Ok).chain(error.map(Err))
+    })
 }
 
 /// Reads one document of podsmith's own settings, which may come from anyone who can create a workload.

@@ -9,9 +9,9 @@ use std::rc::Rc;
 use serde_json::Value;
 use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
-use crate::Error;
 use crate::error::{TOO_DEEP, quote};
 use crate::scalar::Scalar;
+use crate::{Error, apostrophe};
 
 /// About what a value costs in memory, apart from its text.
 const NODE_BYTES: usize = 64;
@@ -95,12 +95,21 @@ impl Position {
 
 /// Parses the non-empty documents of `text`, which starts on `first_line` of its file.
 pub(crate) fn parse(text: &str, first_line: usize, options: &mut ParseOptions) -> Result<Vec<Located>, Error> {
-    let mut text = Cow::Borrowed(text);
+    let masked = apostrophe::mask(text);
+    let is_masked = masked.is_some();
+    let mut text = masked.map_or(Cow::Borrowed(text), Cow::Owned);
     let mut repairs_left = if options.strict { 0 } else { MAX_REPAIRS };
     loop {
         let parser = Parser::new_from_str_with_options(&text, granit_parser::options! { emit_comments: false });
-        let mut builder =
-            TreeBuilder { text: &text, first_line, parser, options: *options, anchors: HashMap::new(), repaired: None };
+        let mut builder = TreeBuilder {
+            text: &text,
+            is_masked,
+            first_line,
+            parser,
+            options: *options,
+            anchors: HashMap::new(),
+            repaired: None,
+        };
         let roots = builder.roots();
         let (options_after, repaired) = builder.finish();
         match repaired {
@@ -126,6 +135,8 @@ fn repair(text: &str, error: &ScanError) -> Option<String> {
 
 struct TreeBuilder<'a> {
     text: &'a str,
+    /// Whether the text has been through [`apostrophe::mask`].
+    is_masked: bool,
     first_line: usize,
     parser: Parser<'a, StrInput<'a>>,
     options: ParseOptions,
@@ -156,7 +167,12 @@ impl<'a> TreeBuilder<'a> {
                 self.repaired = repair(self.text, &error);
                 Err(Error::from_scan(&error, self.text, self.first_line))
             }
-            Some(Ok((event, span))) => {
+            Some(Ok((mut event, span))) => {
+                if self.is_masked
+                    && let Event::Scalar { value, style, .. } = &mut event
+                {
+                    apostrophe::unmask(value, matches!(style, ScalarStyle::DoubleQuoted { .. }));
+                }
                 let line = self.first_line + span.start.line().saturating_sub(1);
                 Ok(Some((event, Position { line, column: span.start.col() + 1 })))
             }

@@ -47,10 +47,8 @@ impl Loader {
     /// Reads a config file, or gives the default config.
     pub fn load(&self, file: Option<&std::path::Path>, previous: Option<&Config>) -> Result<Config, ConfigError> {
         let Some(file) = file else { return self.parse("the default config", "", previous) };
-        let (origin, bytes) = crate::manifest::read_input(file);
-        let bytes = bytes.map_err(|error| ConfigError::unreadable(&origin, error))?;
-        let text = podsmith_yaml::decode(&bytes).map_err(|error| ConfigError::syntax(&origin, error))?;
-        self.parse_supplied(&origin, &text, previous)
+        let input = crate::manifest::Input::read(file).map_err(ConfigError)?;
+        self.parse_supplied(&input.name, &input.text, previous)
     }
 
     fn build(&self, text: &str, value: &Value, previous: Option<&Config>) -> Result<Config, Refusal> {

@@ -10,10 +10,14 @@ pub fn check(object: &Value) -> Result<(), Refusal> {
     let (api_version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
     let checker = TypeChecker(object);
     match WorkloadKind::of(api_version, kind) {
-        Some(kind) => checker.workload(kind),
-        None if POD.is(api_version, kind) => checker.pod(&Path::default()),
-        None => Ok(()),
+        Some(kind) => checker.workload(kind)?,
+        None if POD.is(api_version, kind) => checker.pod(&Path::default())?,
+        None => return Ok(()),
     }
+    if ["name", "generateName"].iter().all(|field| text(&object["metadata"][field]).is_empty()) {
+        return Err(Refusal::new(path!["metadata", "name"], "it is missing", "add it, or generateName"));
+    }
+    Ok(())
 }
 
 struct TypeChecker<'a>(&'a Value);

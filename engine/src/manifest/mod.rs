@@ -1,75 +1,67 @@
 //! Reads manifests as kubectl does, and remembers where each object came from.
 
+mod compact;
+mod error;
 mod field_types;
+mod input;
+mod locator;
 
-use std::io::Read;
-use std::path::{Path as FilePath, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow, bail};
-use podsmith_api::{Path, Refusal, Segment, path};
+use podsmith_api::{Path, Refusal, path};
 use serde_json::Value;
 
-const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+pub use compact::CompactObject;
+pub use error::InputError;
+pub use input::{Input, STDIN};
+pub use locator::{Locator, line_of};
 
-/// One object of a file.
+/// One object of a file. A [`Locator`] gives the lines of its fields.
 pub struct Manifest {
     /// The object.
-    pub object: Value,
-    source: Arc<Source>,
+    pub object: CompactObject,
+    input: Arc<Input>,
+    /// The line on which its YAML document starts.
     document_line: usize,
+    /// The byte at which that line starts.
+    offset: usize,
     /// Its path in its YAML document. That is the root, unless the document is a List.
     within: Path,
 }
 
-struct Source {
-    name: String,
-    text: String,
-}
-
 impl Manifest {
-    /// `file:line` of a field, or of the nearest part of it that was written.
-    pub fn location_of(&self, field: &Path) -> String {
-        let mut segments = self.within.segments().to_vec();
-        segments.extend(by_position(&self.object, field));
-        format!("{}:{}", self.source.name, locate(&self.source.text, self.document_line, &segments))
+    /// The name of its file.
+    pub fn file(&self) -> &str {
+        &self.input.name
     }
 }
 
 /// Reads files, folders with all that is below them, and `-` for standard input.
-pub fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Manifest>> {
+pub fn read(paths: &[PathBuf]) -> Result<Vec<Manifest>, InputError> {
     let mut manifests = Vec::new();
     for path in paths {
-        let files = files_in(path).with_context(|| path.display().to_string())?;
+        let name = path.display().to_string();
+        let files = input::files_in(path).map_err(|error| InputError::new(&name, error))?;
         if files.is_empty() {
-            bail!("{}: the folder has no .yaml, .yml or .json file", path.display());
+            return Err(InputError::new(&name, "the folder has no .yaml, .yml or .json file"));
         }
         for file in files {
-            let (name, bytes) = read_input(&file);
-            manifests.extend(parse(&name, &bytes.context(name.clone())?)?);
+            manifests.extend(parse(Input::read(&file)?)?);
         }
     }
     Ok(manifests)
 }
 
-/// The name and the content of a file, or of standard input for `-`.
-pub(crate) fn read_input(path: &FilePath) -> (String, std::io::Result<Vec<u8>>) {
-    if path.as_os_str() != "-" {
-        return (path.display().to_string(), std::fs::read(path));
-    }
-    let mut bytes = Vec::new();
-    ("<stdin>".to_owned(), std::io::stdin().read_to_end(&mut bytes).map(|_| bytes))
-}
+/// Reads one file's objects. Lists are replaced by their items.
+pub fn parse(input: Input) -> Result<Vec<Manifest>, InputError> {
+    let (input, mut manifests) = (Arc::new(input), Vec::new());
+    let (mut line, mut offset) = (1, 0);
+    for document in podsmith_yaml::stream(&input.text) {
+        let document = document.map_err(|error| InputError::syntax(&input.name, error))?;
+        let skipped = input.text[offset..].split_inclusive('\n').take(document.line.saturating_sub(line));
+        (line, offset) = (line.max(document.line), offset + skipped.map(str::len).sum::<usize>());
 
-/// Reads one file's content. Lists are replaced by their items.
-pub fn parse(name: &str, bytes: &[u8]) -> anyhow::Result<Vec<Manifest>> {
-    let syntax = |error| anyhow!(syntax_message(name, &error));
-    let text = podsmith_yaml::decode(bytes).map_err(syntax)?.into_owned();
-    let documents = podsmith_yaml::documents(&text).map_err(syntax)?;
-    let source = Arc::new(Source { name: name.to_owned(), text });
-
-    let mut manifests = Vec::new();
-    for document in documents {
         let mut pending = vec![(Path::default(), document.value)];
         while let Some((within, mut object)) = pending.pop() {
             if let Some(items) = take_items(&mut object) {
@@ -77,63 +69,13 @@ pub fn parse(name: &str, bytes: &[u8]) -> anyhow::Result<Vec<Manifest>> {
                 pending.extend(numbered.map(|(index, item)| (within.join(&path!["items", index]), item)));
                 continue;
             }
-            let manifest = Manifest { object, source: source.clone(), document_line: document.line, within };
-            if let Err(refusal) = check(&manifest.object) {
-                bail!("{}: {refusal}", manifest.location_of(&refusal.field));
-            }
+            let manifest =
+                Manifest { object: (&object).into(), input: input.clone(), document_line: line, offset, within };
+            check(&object).map_err(|refusal| Locator::default().error(&manifest, &refusal))?;
             manifests.push(manifest);
         }
     }
     Ok(manifests)
-}
-
-/// `file:line:column: message`
-pub(crate) fn syntax_message(name: &str, error: &podsmith_yaml::Error) -> String {
-    let position: String = [error.line, error.column].into_iter().flatten().map(|at| format!(":{at}")).collect();
-    format!("{name}{position}: {}", error.message)
-}
-
-/// The line of a field of `root`, the document that starts at `document_line`.
-pub(crate) fn line_of(text: &str, document_line: usize, root: &Value, field: &Path) -> usize {
-    locate(text, document_line, &by_position(root, field))
-}
-
-fn locate(text: &str, document_line: usize, segments: &[Segment]) -> usize {
-    let segments = segments.iter().map_while(|segment| match segment {
-        Segment::Key(key) => Some(podsmith_yaml::Child::Key(key)),
-        Segment::Index(index) => Some(podsmith_yaml::Child::Index(*index)),
-        Segment::Named(_) => None,
-    });
-    podsmith_yaml::locate(text, document_line, &segments.collect::<Vec<_>>())
-}
-
-/// As much of a path as exists, with named list items given by position.
-fn by_position(mut node: &Value, field: &Path) -> Vec<Segment> {
-    let descend = |segment: &Segment| {
-        let position = node.as_array().and_then(|list| segment.position(list));
-        node = segment.find(node)?;
-        Some(position.map_or_else(|| segment.clone(), Segment::Index))
-    };
-    field.segments().iter().map_while(descend).collect()
-}
-
-fn files_in(path: &FilePath) -> std::io::Result<Vec<PathBuf>> {
-    if path.as_os_str() == "-" || !path.metadata()?.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let mut entries = path.read_dir()?.collect::<Result<Vec<_>, _>>()?;
-    entries.sort_by_key(std::fs::DirEntry::file_name);
-    let mut files = Vec::new();
-    for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
-        let path = entry.path();
-        if entry.file_type()?.is_dir() {
-            files.extend(files_in(&path)?);
-        } else if path.extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
-        {
-            files.push(path);
-        }
-    }
-    Ok(files)
 }
 
 /// The items of a `List`, or of a `PodList` and the like, whose items may leave their type out.

@@ -1,9 +1,12 @@
 //! The chain without a cluster: what `podsmith mutate` runs, and what tests call.
 
 mod files;
+mod overlay;
+mod scope;
 
 use std::sync::Arc;
 
+use podsmith_api::cluster::View;
 use podsmith_api::json::text;
 use podsmith_api::{Cluster, Object, Owner, Refusal, Workload, WorkloadKind};
 use serde_json::Value;
@@ -12,11 +15,13 @@ use crate::admission::{Admission, Chain, Decision, PluginResult, Request};
 use crate::config::Config;
 
 pub use files::Files;
+pub use overlay::Overlay;
+pub use scope::Scope;
 
 /// A config, and objects that stand in for the cluster.
 pub struct Offline {
     chain: Chain,
-    files: Files,
+    view: Box<dyn View>,
     namespace: String,
 }
 
@@ -41,8 +46,18 @@ pub struct Admitted {
 impl Offline {
     /// `namespace` is that of the objects which name none.
     pub fn new(config: Config, cluster: Vec<Value>, namespace: &str) -> Self {
-        let (chain, files) = (Chain::new(Arc::new(config)), Files::new(cluster, namespace));
-        Self { chain, files, namespace: namespace.to_owned() }
+        Self::with_view(config, Files::new(cluster, namespace), namespace)
+    }
+
+    /// As [`new`](Self::new), with any view that never answers with a miss.
+    pub fn with_view(config: Config, view: impl View + 'static, namespace: &str) -> Self {
+        Self { chain: Chain::new(Arc::new(config)), view: Box::new(view), namespace: namespace.to_owned() }
+    }
+
+    /// Whether podsmith would act on an object. [`admit`](Self::admit) takes an unknown namespace to have no labels, so
+    /// ask this first if a wrong guess must not pass.
+    pub fn scope(&self, object: &Value) -> podsmith_api::Result<Scope> {
+        scope::of(object, self.namespace_of(object), &self.chain, Cluster::new(&*self.view, &self.chain))
     }
 
     /// The config.
@@ -82,7 +97,8 @@ impl Offline {
         admitted.refusals.is_empty().then_some(pods)
     }
 
-    fn namespace_of<'a>(&'a self, object: &'a Value) -> &'a str {
+    /// The namespace that an object is admitted in.
+    pub fn namespace_of<'a>(&'a self, object: &'a Value) -> &'a str {
         Some(Object::new(object).namespace()).filter(|name| !name.is_empty()).unwrap_or(&self.namespace)
     }
 
@@ -92,7 +108,7 @@ impl Offline {
         request.preview = preview.map(|(owner, position)| podsmith_api::Preview { owner, position });
 
         let mut admission = Admission::new(&self.chain, request, object.clone());
-        let done = admission.advance(Cluster::new(&self.files, &self.chain));
+        let done = admission.advance(Cluster::new(&*self.view, &self.chain));
         let (result, decision) = admission.finish(done);
         let Decision { operations, refusals, warnings, results, .. } = decision;
         Admitted {

@@ -7,6 +7,7 @@ use podsmith_control::{ApiError, Client};
 
 use super::LeaderStatus;
 
+/// The Lease's name.
 pub const NAME: &str = "podsmith";
 
 /// Followers take over once they have watched the Lease go unrenewed for this long.

@@ -5,5 +5,5 @@ mod lease;
 mod status;
 
 pub(crate) use election::Election;
-pub use lease::{Holder, revoke};
+pub use lease::{Holder, NAME as LEASE_NAME, revoke};
 pub use status::LeaderStatus;

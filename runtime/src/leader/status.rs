@@ -25,6 +25,10 @@ pub struct LeaderStatus {
     pub certificate_expiry: Option<jiff::Timestamp>,
     /// By plugin, the permissions that it lacks.
     pub blocked: BTreeMap<String, String>,
+    /// By plugin, the permissions that it lacks in users' namespaces. It still runs in the others.
+    pub lacking_in_namespaces: BTreeMap<String, String>,
+    /// The user that it acts as. It is empty until a permission is missing.
+    pub user: String,
     /// A message for each of the first few objects on which a plugin panics.
     pub panics: Vec<String>,
     /// How many more there are.

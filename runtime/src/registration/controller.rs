@@ -12,6 +12,7 @@ use tokio::sync::watch;
 
 use super::{Address, NAME, REGISTRATION, Registration, RequiredNames, desired, merge};
 use crate::health::Health;
+use crate::rbac::installation_owner;
 use crate::watcher;
 
 /// Also bounds how often podsmith writes, should another writer keep undoing its work.
@@ -41,12 +42,19 @@ impl RegistrationController {
         let typed = |version: Option<_>| serde_json::from_value::<Registration>(version?).ok();
         let mut versions = std::pin::pin!(watcher::watch_object(&self.client, REGISTRATION, "", NAME).map(typed));
         let mut stored = versions.next().await.flatten();
-        let mut failures = 0_u32;
+        let (mut failures, mut has_tried_owner) = (0_u32, false);
         loop {
             self.observe(stored.as_ref());
             if *self.leading.borrow_and_update() {
                 match self.write(stored.as_ref()).await {
-                    Ok(None) => failures = 0,
+                    Ok(None) => {
+                        failures = 0;
+                        if !std::mem::replace(&mut has_tried_owner, true)
+                            && let Err(error) = self.add_owner(stored.as_ref()).await
+                        {
+                            tracing::warn!(%error, "cannot make podsmith's ClusterRole the registration's owner");
+                        }
+                    }
                     Ok(Some(written)) => {
                         tracing::info!(webhooks = webhooks_of(&written).len(), "wrote the registration");
                         stored = Some(written);
@@ -92,6 +100,19 @@ impl RegistrationController {
         self.published.send_if_modified(|before| std::mem::replace(before, published.clone()) != published);
     }
 
+    /// Gives an owner to a registration that an earlier version or the plain manifests created.
+    async fn add_owner(&self, stored: Option<&Registration>) -> Result<(), ApiError> {
+        let is_managed = self.address.is_some() && self.chain.borrow().config().manages_registration;
+        if is_managed
+            && stored.is_some_and(|stored| stored.metadata.owner_references.is_none())
+            && let Some(owner) = installation_owner(&self.client).await?
+        {
+            let patch = serde_json::json!({"metadata": {"ownerReferences": [owner]}});
+            self.client.at(REGISTRATION, "").strategic_merge(NAME, &patch).await?;
+        }
+        Ok(())
+    }
+
     /// The registration as written, if it needed writing.
     async fn write(&mut self, stored: Option<&Registration>) -> Result<Option<Registration>, ApiError> {
         let (chain, bundle) = (self.chain.borrow_and_update().clone(), self.bundle.borrow_and_update().clone());
@@ -115,7 +136,8 @@ impl RegistrationController {
         let registrations = self.client.typed("");
         match (stored, desired) {
             // Unlike POST, an apply can create an object under an RBAC rule that is limited to its name.
-            (None, Some(desired)) => {
+            (None, Some(mut desired)) => {
+                desired.metadata.owner_references = installation_owner(&self.client).await?.map(|owner| vec![owner]);
                 registrations.apply(NAME, &merge::created(desired, bundle.as_deref())).await.map(Some)
             }
             (None, None) => Ok(None),

@@ -12,6 +12,7 @@ use podsmith_engine::config::ConfiguredPlugin;
 
 pub(crate) use controller::run;
 pub use leftover::{Leftover, find_status_keys, gates_and_finalizers};
+pub(crate) use role::NAME as ROLE_NAME;
 pub use role::{namespaces_with_role, remove_role};
 
 /// Whether a plugin enforces in a namespace.

@@ -14,7 +14,7 @@ use podsmith_api::resources::POD;
 use podsmith_control::{ApiError, Client};
 use podsmith_engine::config::ConfiguredPlugin;
 
-const NAME: &str = "podsmith-release";
+pub const NAME: &str = "podsmith-release";
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// Grants the calling user what it takes to release these plugins' gates and finalizers in a namespace.

@@ -1,6 +1,7 @@
 //! Starts the parts that need a cluster.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
@@ -107,19 +108,25 @@ impl Replica {
             chain: active.chain.clone(),
             leading: is_leading,
             metrics: self.metrics.clone(),
+            rights: Arc::default(),
             config_is_from_file: self.options.config_file.is_some(),
             registers,
         };
-        let status = self.status_reporter(&active, caches.clone());
+        let status = self.status_reporter(&active, &controllers);
         let leadership =
             self.lead(Election { client, namespace, identity: identity(listen), leading, status }, controllers);
         Ok(Started { active, view: ClusterView::Live(caches), leadership: Some(leadership) })
     }
 
-    fn status_reporter(&self, active: &ActiveChain, caches: Caches) -> Box<dyn Fn() -> LeaderStatus + Send + Sync> {
+    fn status_reporter(
+        &self,
+        active: &ActiveChain,
+        controllers: &Controllers,
+    ) -> Box<dyn Fn() -> LeaderStatus + Send + Sync> {
         let (chain, health, serving) = (active.chain.clone(), self.health.clone(), self.serving.clone());
-        let metrics = self.metrics.clone();
+        let (metrics, caches, rights) = (self.metrics.clone(), controllers.caches.clone(), controllers.rights.clone());
         Box::new(move || {
+            let rights = rights.lock().clone();
             let chain = chain.borrow().clone();
             let mut panics = caches.contained_panics();
             let more_panics = panics.len().saturating_sub(MAX_REPORTED_PANICS);
@@ -127,6 +134,8 @@ impl Replica {
             LeaderStatus {
                 panics,
                 more_panics,
+                user: rights.user,
+                lacking_in_namespaces: rights.in_namespaces,
                 version: env!("CARGO_PKG_VERSION").into(),
                 image: chain.config().environment.image.clone(),
                 ready: health.is_ready(),

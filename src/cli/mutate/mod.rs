@@ -1,34 +1,43 @@
-//! `podsmith mutate`: the same chain, offline.
+//! `podsmith mutate`: the same chain, outside the cluster.
 
 mod lint;
+mod live;
 mod output;
+mod preview;
 
-use std::io::BufWriter;
+use std::io::{BufWriter, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anstream::{AutoStream, eprintln};
 use anyhow::bail;
-use clap::Args;
-use podsmith_api::{Object, Path};
-use podsmith_engine::manifest::{self, Manifest};
-use podsmith_engine::offline::{Admitted, Offline};
-use serde_json::Value;
+use clap::{ArgGroup, Args};
+use podsmith_api::Environment;
+use podsmith_engine::manifest;
+use podsmith_engine::offline::{Files, Offline, Overlay};
 
-use super::arguments::{InstallationArgs, dns_label};
-use super::{ERROR, WARNING};
+use super::arguments::{DEFAULT_IMAGE, DEFAULT_NAMESPACE, dns_label};
+use super::config_file;
+use super::findings::{self, Findings, PipeTolerant};
+use super::live::ClusterArgs;
 use crate::config::Registry;
+use live::LiveView;
 use output::{Format, Printer};
-
-/// More than any cluster could run of one workload, so a larger count is a typo.
-const MAX_PODS: usize = 100_000;
+use preview::Previewer;
 
 #[derive(Args)]
+#[command(group(ArgGroup::new("input").required(true).multiple(true).args(["files", "filename"])))]
 pub struct Mutate {
     /// Manifests: files, folders, or - for standard input
-    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true, num_args = 1..)]
+    #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The config file [default: the default config]
+    /// The same, as kubectl takes them
+    #[arg(short, long, value_name = "FILE", num_args = 1..)]
+    filename: Vec<PathBuf>,
+    /// The namespace of the objects, as with kubectl [default: default; with --live, the kubeconfig's]
+    #[arg(short, long, alias = "default-namespace", value_name = "NS", value_parser = dns_label)]
+    namespace: Option<String>,
+    /// The config, in any file that check takes [default: the default config; with --live, the cluster's]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// More objects for the plugins to read, such as Namespaces and RuntimeClasses
@@ -40,110 +49,88 @@ pub struct Mutate {
     /// Say what each plugin did, or why it did nothing
     #[arg(long)]
     explain: bool,
+    /// Exit with 1 for a warning too
+    #[arg(long)]
+    strict: bool,
     /// What to print
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value = "diff")]
     output: Format,
-    /// The namespace of objects that name none, as with kubectl -n
-    #[arg(short = 'n', long, value_name = "NS", default_value = "default", value_parser = dns_label)]
-    default_namespace: String,
-    #[command(flatten)]
-    installation: InstallationArgs,
+    /// Print only the warnings, denials and errors, in this format
+    #[arg(long, value_name = "FORMAT", value_enum, conflicts_with = "output")]
+    findings: Option<findings::Format>,
+    /// Read the config and other objects from the current cluster, and change nothing in it
+    #[arg(long)]
+    live: bool,
+    /// With --live, the kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
+    #[arg(long, value_name = "FILE", requires = "live")]
+    kubeconfig: Option<PathBuf>,
+    /// With --live, the kubeconfig's context [default: the current one]
+    #[arg(long, value_name = "NAME", requires = "live")]
+    context: Option<String>,
+    /// The namespace in which podsmith is installed, and never acts
+    #[arg(long, value_name = "NS", default_value = DEFAULT_NAMESPACE, value_parser = dns_label)]
+    podsmith_namespace: String,
+    /// podsmith's own image, for plugins that add it to pods; --live uses the running one
+    #[arg(long, env = "PODSMITH_IMAGE", default_value = DEFAULT_IMAGE)]
+    image: String,
 }
 
 impl Mutate {
     pub fn run(self, registry: &Registry) -> anyhow::Result<ExitCode> {
-        let config = self.installation.loader(registry).load(self.config.as_deref(), None)?;
-        let (manifests, others) = (manifest::read(&self.files)?, manifest::read(&self.cluster_file)?);
-        let objects = others.into_iter().map(|other| other.object).chain(manifests.iter().map(|m| m.object.clone()));
-        let offline = Offline::new(config, objects.collect(), &self.default_namespace);
-
-        let coloured = AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never;
-        let mut printer = Printer::new(self.output, coloured, BufWriter::new(std::io::stdout().lock()));
-        let mut denied = false;
-        for manifest in &manifests {
-            denied |= !self.mutate(&offline, manifest, &mut printer)?;
+        let mut findings = Findings::new(self.findings.unwrap_or_default(), self.strict);
+        if let Err(error) = self.preview(registry, &mut findings) {
+            findings.add_error(error);
         }
-        let changed = printer.finish()?;
-        if self.output == Format::Diff && changed == 0 && !denied {
+        Ok(findings.finish()?)
+    }
+
+    fn preview(&self, registry: &Registry, findings: &mut Findings) -> anyhow::Result<()> {
+        // Standard input is read first, because a kubeconfig's credential plugin inherits it.
+        let manifests = manifest::read(&[&self.filename[..], &self.files].concat())?;
+        let others = manifest::read(&self.cluster_file)?;
+        let (config, live) = if self.live {
+            let (kubeconfig, context, config) = (self.kubeconfig.clone(), self.context.clone(), self.config.clone());
+            let access = ClusterArgs { kubeconfig, context, config };
+            let (config, view) = LiveView::open(access, &self.podsmith_namespace, registry)?;
+            (config, Some(view))
+        } else {
+            let loader = registry.loader(Environment::new(&self.podsmith_namespace, &self.image));
+            (config_file::load(&loader, self.config.as_deref())?, None)
+        };
+        if manifests.is_empty() {
+            bail!("the input has no objects; if it is piped from helm or kustomize, see whether that failed");
+        }
+
+        let namespace = self.namespace.as_deref().or(live.as_ref().map(LiveView::namespace)).unwrap_or("default");
+        let files = Files::of(others.iter().chain(&manifests).map(|it| it.object.clone()).collect(), namespace);
+        let offline = match &live {
+            Some(live) => Offline::with_view(config, Overlay::new(files, live.clone()), namespace),
+            None => Offline::with_view(config, files, namespace),
+        };
+        let coloured = AutoStream::choice(&stdout()) != anstream::ColorChoice::Never;
+        let out = BufWriter::new(PipeTolerant(stdout().lock()));
+        let mut previewer = Previewer {
+            offline: &offline,
+            live: live.as_ref(),
+            namespace: self.namespace.as_deref(),
+            pods: self.pods,
+            explain: self.explain,
+            printer: self.findings.is_none().then(|| Printer::new(self.output, coloured, out)),
+            findings,
+            locator: Default::default(),
+            skipped_namespaces: Default::default(),
+        };
+        manifests.iter().try_for_each(|manifest| previewer.preview(manifest))?;
+
+        let Previewer { printer, skipped_namespaces, .. } = previewer;
+        let changed = printer.map(Printer::finish).transpose()?;
+        if !skipped_namespaces.is_empty() {
+            let names = Vec::from_iter(skipped_namespaces).join(", ");
+            eprintln!("podsmith does not act in these namespaces, so their objects pass as they are: {names}");
+        } else if self.output == Format::Diff && changed == Some(0) && findings.is_ok() {
             let hint = if self.pods { "" } else { " To see what a workload's pods would get, add --pods." };
             eprintln!("podsmith would change nothing.{hint}");
         }
-        Ok(if denied { ExitCode::FAILURE } else { ExitCode::SUCCESS })
-    }
-
-    /// Returns whether the object, and each of its pods, was admitted.
-    fn mutate(
-        &self,
-        offline: &Offline,
-        manifest: &Manifest,
-        printer: &mut Printer<impl std::io::Write>,
-    ) -> anyhow::Result<bool> {
-        let mut admitted = offline.admit(&manifest.object);
-        admitted.warnings.extend(lint::warning(&manifest.object, offline.config()));
-        let pods = offline.pods_of(&admitted).filter(|_| self.pods);
-        let mut printed = Vec::new();
-        let mut allowed = self.report(manifest, &admitted, pods.is_none(), &mut printed);
-        let Some(pods) = pods else {
-            if allowed {
-                printer.print(&title(&admitted.before), &admitted)?;
-            }
-            return Ok(allowed);
-        };
-        if pods.len() > MAX_PODS {
-            let place = manifest.location_of(&Path::default());
-            bail!("{place}: {} has {} pods, and --pods prints at most {MAX_PODS}", title(&manifest.object), pods.len());
-        }
-        for (position, pod) in pods.enumerate() {
-            if self.report(manifest, &pod, true, &mut printed) {
-                printer
-                    .print(&format!("{}, pod {position} of {}", title(&pod.before), title(&manifest.object)), &pod)?;
-            } else {
-                allowed = false;
-            }
-        }
-        Ok(allowed)
-    }
-
-    /// Prints the messages about one object, except warnings that are in `printed`. Returns whether it was admitted.
-    fn report(&self, manifest: &Manifest, admitted: &Admitted, explained: bool, printed: &mut Vec<String>) -> bool {
-        let title = title(&admitted.before);
-        if self.explain && explained {
-            explain(&title, admitted);
-        }
-        for warning in &admitted.warnings {
-            if !printed.contains(warning) {
-                eprintln!(
-                    "{WARNING}warning:{WARNING:#} {}: {title}: {warning}",
-                    manifest.location_of(&Path::default())
-                );
-                printed.push(warning.clone());
-            }
-        }
-        for refusal in &admitted.refusals {
-            eprintln!("{ERROR}denied:{ERROR:#} {}: {title}: {refusal}", manifest.location_of(&refusal.field));
-        }
-        admitted.refusals.is_empty()
-    }
-}
-
-fn explain(title: &str, admitted: &Admitted) {
-    eprintln!("{title}");
-    if admitted.results.is_empty() {
-        eprintln!("  passed through: no enabled plugin acts on it");
-    }
-    for result in &admitted.results {
-        let mut notes = result.notes.iter();
-        eprintln!("  {:<14} {:<9} {}", result.plugin, result.outcome.as_str(), notes.next().map_or("", String::as_str));
-        notes.for_each(|note| eprintln!("  {:<24} {note}", ""));
-    }
-}
-
-/// `Deployment shop/web`, or `Pod web-*` for one that has only `generateName`.
-fn title(json: &Value) -> String {
-    let (object, kind) = (Object::new(json), json["kind"].as_str().unwrap_or_default());
-    let name = if object.name().is_empty() { format!("{}*", object.generate_name()) } else { object.name().to_owned() };
-    match object.namespace() {
-        "" => format!("{kind} {name}"),
-        namespace => format!("{kind} {namespace}/{name}"),
+        Ok(())
     }
 }

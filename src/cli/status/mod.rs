@@ -10,6 +10,7 @@ use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
 use podsmith_control::{Context, Finding};
+use podsmith_runtime::rbac::grant_advice;
 
 use super::live::{ConnectionArgs, LiveCluster};
 use crate::config::Registry;
@@ -66,9 +67,10 @@ async fn plugins(live: &LiveCluster, context: &Context) -> anyhow::Result<Vec<Se
     let mut sections = Vec::new();
     for plugin in live.chain.plugins() {
         let mut findings = vec![Finding::Note(if plugin.enforces() { "enforce" } else { "audit" }.into())];
-        findings.extend(
-            live.leader_status().and_then(|status| status.blocked.get(plugin.name)).cloned().map(Finding::Problem),
-        );
+        let reports = live.leader_status().into_iter().flat_map(|it| [&it.blocked, &it.lacking_in_namespaces]);
+        for lacks in reports.filter_map(|by_plugin| by_plugin.get(plugin.name)) {
+            findings.push(Finding::Problem(format!("{lacks}; {}", grant_advice(&live.namespace))));
+        }
         for resource in
             plugin.interest.watches.iter().map(|watch| watch.source.resource).collect::<std::collections::BTreeSet<_>>()
         {

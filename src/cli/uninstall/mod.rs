@@ -1,6 +1,7 @@
 //! `podsmith uninstall`: releases what depends on podsmith, so that its Deployment can go.
 
 mod clean_up;
+mod purge;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Write, stdout};
@@ -30,6 +31,9 @@ pub struct Uninstall {
     /// Continue even if running pods still need podsmith, such as those with FUSE volumes
     #[arg(long)]
     force: bool,
+    /// Once the Deployment is gone, also delete podsmith's certificate Secret, last good config and Lease
+    #[arg(long)]
+    purge: bool,
 }
 
 /// By plugin.
@@ -38,6 +42,9 @@ type Dependants = BTreeMap<&'static str, BTreeSet<String>>;
 impl Uninstall {
     pub async fn run(self, registry: &Registry) -> anyhow::Result<ExitCode> {
         let live = self.connection.open(registry).await?;
+        if self.purge && !self.dry_run {
+            purge::check_replicas_are_gone(&live).await?;
+        }
         let context = live.context().await?;
         let mut dependants = asking_workloads(&live, &context);
         // The list is only informative, so a failure to build it must not stop the uninstall.
@@ -74,6 +81,9 @@ impl Uninstall {
         // Remove the registration before the gates, so that no new pod gets one afterwards.
         writeln!(stdout(), "{}", remove_registration(&live, self.dry_run).await?)?;
         let is_complete = clean_up::run(&live, &context, self.dry_run).await?;
+        if self.purge {
+            purge::run(&live, self.dry_run).await?;
+        }
         Ok(if is_complete { exit } else { ExitCode::FAILURE })
     }
 }

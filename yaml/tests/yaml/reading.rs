@@ -26,6 +26,12 @@ pub fn value_cases() -> Vec<(&'static str, &'static str, Value)> {
         ("unindented continuations", "a: \"x\ny\"\nb: [1,\n2\n]", json!({"a": "x y", "b": [1, 2]})),
         ("a lone dash in a list", "a: [cat, -, x]", json!({"a": ["cat", "-", "x"]})),
         ("comment against a quote", "a: \"x\"#y\nb: [1]#z", json!({"a": "x", "b": [1]})),
+        ("escaped apostrophe", r#"a: ["it\'s", "\\'", "\\\'"]"#, json!({"a": ["it's", r"\'", r"\'"]})),
+        (
+            "backslash outside double quotes",
+            "a: ['x\\', x\\'y]\nb: |\n  \\'\n",
+            json!({"a": [r"x\", r"x\'y"], "b": "\\'\n"}),
+        ),
         ("comment in a list", "a: [\n  x, # one\n  z # two\n]", json!({"a": ["x", "z"]})),
     ]
 }

@@ -52,6 +52,14 @@ pub async fn missing(client: &Client, config: &Config) -> Result<BTreeMap<&'stat
         (plugin.name, needed)
     };
     let needs: Vec<_> = config.plugins.iter().filter(|plugin| plugin.enabled).map(needs).collect();
+    lacking(client, needs).await
+}
+
+/// For each plugin that lacks some of the permissions given for it, a phrase that lists them.
+pub(super) async fn lacking(
+    client: &Client,
+    needs: Vec<(&'static str, BTreeSet<Permission>)>,
+) -> Result<BTreeMap<&'static str, String>, ApiError> {
     let all: BTreeSet<_> = needs.iter().flat_map(|(_, permissions)| permissions).cloned().collect();
     let reviews = stream::iter(all).map(|permission| review(client.clone(), permission)).buffer_unordered(16);
     let denied: BTreeSet<Permission> =
@@ -62,6 +70,13 @@ pub async fn missing(client: &Client, config: &Config) -> Result<BTreeMap<&'stat
         (!lacked.is_empty()).then(|| (plugin, format!("lacks the right to {}", lacked.join(", "))))
     });
     Ok(lacking.collect())
+}
+
+impl Permission {
+    /// The resource as an RBAC rule names it: `pods`, `pods/eviction`.
+    pub fn rbac_resource(&self) -> String {
+        format!("{}/{}", self.resource.plural, self.subresource).trim_end_matches('/').to_owned()
+    }
 }
 
 /// Sends a SelfSubjectAccessReview, and returns the permission if it is denied.
