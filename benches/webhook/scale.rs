@@ -1,5 +1,6 @@
 //! How cost follows the size of the input.
 
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -18,7 +19,18 @@ pub fn measure(table: &mut Table) {
     large_pods(table, &folder);
     densest_workload(table, &folder);
     for count in [1_000, 10_000] {
-        manifests(table, &folder, count);
+        let workloads = || (0..count).map(|index| setup::all_four_workload(&format!("w{index}")));
+        let documents: String = workloads().map(|it| format!("---\n{}", podsmith_yaml::to_string(&it))).collect();
+        let file = folder.write("manifests.yaml", documents);
+        mutate(table, &format!("`mutate --pods` on {count} manifests"), &file, &["--pods", "-o=yaml"]);
+        mutate(table, &format!("`mutate` on {count} manifests, as diffs"), &file, &[]);
+    }
+    for count in [100, 1_000] {
+        let misspelt = "metadata: {labels: {podsmith.dev/executr: gpu}}";
+        let items: Vec<_> = (0..count).map(|it| merged(setup::plain_workload(&format!("w{it}")), misspelt)).collect();
+        let list = podsmith_yaml::to_string(&json!({"apiVersion": "v1", "kind": "List", "items": items}));
+        let file = folder.write("list.yaml", list);
+        mutate(table, &format!("`mutate` on a List of {count} items that each draw a warning"), &file, &[]);
     }
 }
 
@@ -66,24 +78,20 @@ fn densest_workload(table: &mut Table, folder: &Scratch) {
     table.add("CPU, the densest workload that the limits allow", &samples, "ms", &format!("peak {peak:.0} MiB"));
 }
 
-fn manifests(table: &mut Table, folder: &Scratch, count: usize) {
-    let document =
-        |index| format!("---\n{}", podsmith_yaml::to_string(&setup::all_four_workload(&format!("w{index}"))));
-    let file = folder.write("manifests.yaml", (0..count).map(document).collect::<String>());
+fn mutate(table: &mut Table, measure: &str, file: &Path, flags: &[&str]) {
     let (mut seconds, mut peak) = (Samples::default(), 0.0);
     for _ in 0..3 {
         let mut mutate = Command::new(PODSMITH);
-        mutate
-            .args(["mutate", "--pods", "-o=yaml", "-n=demo", "--config=manifests/examples/config.yaml", "-f"])
-            .arg(&file);
+        mutate.args(["mutate", "-n=demo", "--config=manifests/examples/config.yaml"]).args(flags).arg(file);
+        mutate.current_dir(checkout_dir()).stdout(Stdio::null()).stderr(Stdio::null());
         let started = Instant::now();
-        let mut child = mutate.current_dir(checkout_dir()).stdout(Stdio::null()).spawn().expect("podsmith");
+        let mut child = mutate.spawn().expect("podsmith");
         while let Some(so_far) = memory_mib(child.id(), "VmHWM") {
             peak = so_far;
             thread::sleep(Duration::from_millis(5));
         }
-        assert!(child.wait().expect("an exit").success());
+        assert!(child.wait().expect("an exit").success(), "{mutate:?} failed");
         seconds.0.push(started.elapsed().as_secs_f64());
     }
-    table.add(&format!("`mutate --pods` on {count} manifests"), &seconds, "s", &format!("peak {peak:.0} MiB"));
+    table.add(measure, &seconds, "s", &format!("peak {peak:.0} MiB"));
 }

@@ -145,3 +145,49 @@ fn a_mistake_in_the_values_is_named() {
         assert!(error.contains(named), "{values}: {error}");
     }
 }
+
+#[test]
+fn a_mistake_fails_in_config_file_as_it_does_in_config() {
+    for (config, named) in [
+        ("plugin: {}", "plugin"),
+        ("plugins: {runtime-class: {executors: {gpu: {runtimeClasName: a}}}}", "runtimeClasName"),
+        ("plugins: {instances: {mode: audti}}", "mode"),
+        ("plugins: {instances: {enabled: 'no'}}", "enabled"),
+        ("plugins: {runtime-class: {executors: {a: {runtimeClasses: [{name: a, weight: -1}]}}}}", "weight"),
+        ("plugins: {runtime-class: {executors: {a: {runtimeClasses: [{name: a, weight: 0.5}]}}}}", "weight"),
+        ("plugins: {runtime-class: {executors: {a: {env: [{name: A, valueFrom: {fieldRf: {}}}]}}}}", "valueFrom"),
+        ("namespaceSelector: {matchExpressions: [{key: a}]}", "operator"),
+        ("apiVersion: podsmith.dev/v2", "apiVersion"),
+    ] {
+        for values in [json!({"config": yaml(config)}), json!({"configFile": config})] {
+            let error = render_chart(&values, &[]).expect_err(config);
+            assert!(error.contains(named), "{values}: {error}");
+        }
+    }
+}
+
+#[test]
+fn config_file_takes_every_example_and_keys_with_nothing_below_them() {
+    let examples = ["claims", "fluid", "fuse", "pod-group", "runtime-class"].map(|it| format!("examples/{it}/config"));
+    let profiles = ["rclone", "s3-identity", "s3fs", "sshfs"].map(|name| format!("profiles/{name}"));
+    let files = examples.iter().chain(&profiles).map(|file| read(&format!("manifests/{file}.yaml")));
+    for config in files.chain(["namespaceSelector:\nplugins:\n  instances:\n  fluid: {mode: }\n".to_owned()]) {
+        assert_eq!(config_in(&render(&json!({"configFile": config}))), config);
+    }
+}
+
+#[test]
+fn the_server_listens_on_every_address_by_default() {
+    let objects = render(&json!({}));
+    assert!(has_arg(&objects, "--listen=9443") && has_arg(&objects, "--ops-listen=8080"));
+    assert!(has_arg(&render(&json!({"listenAddress": "0.0.0.0"})), "--listen=0.0.0.0:9443"));
+}
+
+#[test]
+fn the_least_version_of_kubernetes_is_the_one_in_the_docs() {
+    let chart = yaml(&read("manifests/chart/Chart.yaml"));
+    let least = chart["kubeVersion"].as_str().and_then(|it| it.strip_prefix(">=")?.strip_suffix(".0-0")).unwrap();
+    for page in ["README.md", "docs/installing.md"] {
+        assert!(read(page).contains(&format!("Kubernetes {least} or later")), "{page}");
+    }
+}

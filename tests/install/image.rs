@@ -67,6 +67,16 @@ fn a_releases_manifests_pin_its_image() {
 }
 
 #[test]
+fn a_releases_archive_has_the_link_that_kubectl_looks_for() {
+    let folder = Scratch::create();
+    let archive = folder.path().join("podsmith.tar.gz");
+    script("release-archive", &[SMALL_PROGRAM, &archive.to_string_lossy()]).success();
+    Output::of(Command::new("tar").arg("-xzf").arg(&archive).current_dir(folder.path()), "").success();
+    assert_eq!(fs::read_link(folder.path().join("kubectl-podsmith")).expect("a link"), Path::new("podsmith"));
+    Output::of(&mut Command::new(folder.path().join("kubectl-podsmith")), "").success();
+}
+
+#[test]
 fn actionlint_accepts_the_release_workflow() {
     Output::of(tool("actionlint").arg(".github/workflows/release.yaml"), "").success();
 }

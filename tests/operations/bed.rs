@@ -1,6 +1,7 @@
 //! What these tests share.
 
 use std::process::Command;
+use std::sync::LazyLock;
 
 use base64::Engine;
 use podsmith_api::json::items;
@@ -11,6 +12,14 @@ use serde_json::Value;
 pub const PODSMITH: &str = env!("CARGO_BIN_EXE_podsmith");
 pub const REGISTRATION: &str = "MutatingWebhookConfiguration";
 pub const ON_GPU: &str = "metadata: {labels: {podsmith.dev/executor: gpu}}";
+
+/// For tests that leave podsmith and its config alone. It acts wherever the label `skip` is absent.
+pub static SHARED: LazyLock<(ControlPlane, Podsmith)> = LazyLock::new(|| {
+    let selector = "namespaceSelector: {matchExpressions: [{key: skip, operator: DoesNotExist}]}\n";
+    let cluster = cluster();
+    let podsmith = Podsmith::start(PODSMITH, &cluster, Options::new().config(config("nvidia", "") + selector));
+    (cluster, podsmith)
+});
 
 /// A config in which the executor `gpu` stands for this RuntimeClass. `more` is added to the plugin's section.
 pub fn config(class: &str, more: &str) -> String {

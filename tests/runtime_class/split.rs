@@ -111,6 +111,7 @@ fn mutate_and_the_cluster_agree_on_each_ordinal() {
     let mut mutate = Command::new(env!("CARGO_BIN_EXE_podsmith"));
     mutate.current_dir(checkout_dir().join("manifests/examples/runtime-class"));
     mutate.args(["mutate", "--pods", "--config", "config.yaml", "-f", "split.yaml", "-o", "json"]);
+    mutate.arg("--cluster-file=namespace.yaml");
     let previewed: Value = serde_json::from_str(&Output::of(&mut mutate, "").success()).unwrap();
     let previewed = by_name(items(&previewed["items"]));
 

@@ -2,7 +2,9 @@
 
 mod chain;
 mod check;
+mod config_files;
 mod docs;
+mod gate;
 mod http;
 mod limits;
 mod meshes;

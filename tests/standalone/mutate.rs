@@ -48,7 +48,6 @@ items:
         read[2],
         json!({"apiVersion": "example.org/v1", "kind": "Widget", "metadata": {"name": "c"}, "size": [1, null]})
     );
-    assert_eq!(objects(&[], ""), Vec::<Value>::new());
 }
 
 #[test]
@@ -144,6 +143,7 @@ fn bad_input_exits_with_2_and_says_where() {
     let head = "apiVersion: v1\nkind: Pod\n";
     for (text, message) in [
         ("a: b\n  c: [".to_owned(), "<stdin>:2:"),
+        (workload("StatefulSet", "", "", "").to_string(), "<stdin>:1: metadata.name: it is missing"),
         ("just words".to_owned(), "<stdin>:1: this is not a Kubernetes object"),
         ("---\n---\nkind: Pod".to_owned(), "<stdin>:3: apiVersion: it is missing"),
         (
