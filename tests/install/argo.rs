@@ -72,6 +72,8 @@ impl<'a> Application<'a> {
         self.cluster.apply(&self.list());
         let extra = self.extra();
         extra.iter().for_each(|object| self.delete(object));
+        let is_pruned = |live: Value| extra.iter().any(|it| it["metadata"]["uid"] == live["metadata"]["uid"]);
+        eventually("the pruned objects are gone", || !self.live().any(is_pruned));
         extra.iter().map(key).collect()
     }
 

@@ -81,7 +81,7 @@ fn under_flux(bed: &Bed) {
         bed.cluster.helm(&args, &values.to_string()).success()
     };
     upgrade(&release["values"]);
-    let _podsmith = bed.start_replica();
+    let podsmith = bed.start_replica();
     let stored = bed.stored_by_replicas();
     upgrade(&merged(release["values"].clone(), "log: {level: debug}"));
     let manifest = bed.cluster.helm(&["get", "manifest", "podsmith"], "").success();
@@ -89,7 +89,15 @@ fn under_flux(bed: &Bed) {
     bed.cluster.kubectl(&diff, &manifest).success();
     assert_eq!(bed.stored_by_replicas(), stored);
 
+    // As after an upgrade from a version that set no owner.
+    bed.cluster.patch(REGISTRATION, "podsmith", &json!({"metadata": {"ownerReferences": null}}));
+    podsmith.restart();
+    eventually("the registration has an owner", || {
+        bed.cluster.get(REGISTRATION, "podsmith")["metadata"]["ownerReferences"].is_array()
+    });
+
     one_command_grants_what_an_edit_of_the_config_map_needs(bed);
+    assert!(shell(&bed.cluster, "podsmith uninstall --purge").stderr.contains("still exists"));
     bed.cluster.helm(&["uninstall", "podsmith"], "").success();
     bed.assert_nothing_is_left();
 }

@@ -37,6 +37,8 @@ fn an_object_is_unchecked_if_the_result_depends_on_a_namespace_that_was_not_give
     let selected = "namespaceSelector: {matchLabels: {team: a}}";
     let enforced = "plugins: {runtime-class: {executors: {box: {runtimeClassName: box, enforce: true, \
                     namespaceSelector: {matchLabels: {team: a}}}}}}";
+    let job_set = yaml("{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, metadata: {name: a}}");
+    assert!(failure(mutate(selected, &[], &[job_set]), 2).starts_with("unchecked: "));
     for (config, patch) in [(selected, UNKNOWN_EXECUTOR), (enforced, "spec: {runtimeClassName: runc}")] {
         let run = |others: &[Value]| mutate(config, &["-n", "web"], &[&[pod("p", patch)], others].concat());
         let message = failure(run(&[]), 2);

@@ -3,7 +3,7 @@
 use podsmith_api::cluster::sources::{NAMESPACES, Namespace};
 use podsmith_api::json::text;
 use podsmith_api::resources::POD;
-use podsmith_api::{Cluster, LabelSelector, Result, WorkloadKind};
+use podsmith_api::{Cluster, LabelSelector, OwnerKind, Result, WorkloadKind};
 use serde_json::Value;
 
 use crate::admission::Chain;
@@ -25,7 +25,9 @@ pub enum Scope {
 
 pub(super) fn of(object: &Value, namespace: &str, chain: &Chain, cluster: Cluster<'_>) -> Result<Scope> {
     let (api_version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
-    let has_pods = POD.is(api_version, kind) || WorkloadKind::of(api_version, kind).is_some();
+    let has_pods = POD.is(api_version, kind)
+        || WorkloadKind::of(api_version, kind).is_some()
+        || OwnerKind::find(&chain.config().owner_kinds, api_version, kind).is_some();
     let mut other_kinds = chain.plugins().flat_map(|plugin| &plugin.interest.objects);
     if !has_pods && !other_kinds.any(|other| other.is(api_version, kind)) {
         return Ok(Scope::OtherKind);

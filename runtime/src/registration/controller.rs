@@ -100,11 +100,16 @@ impl RegistrationController {
         self.published.send_if_modified(|before| std::mem::replace(before, published.clone()) != published);
     }
 
-    /// Gives an owner to a registration that an earlier version or the plain manifests created.
+    /// Gives an owner to a registration that an earlier version created. One that came with the plain manifests is
+    /// deleted with them, and `kubectl delete` would fail if it were gone already.
     async fn add_owner(&self, stored: Option<&Registration>) -> Result<(), ApiError> {
-        let is_managed = self.address.is_some() && self.chain.borrow().config().manages_registration;
-        if is_managed
-            && stored.is_some_and(|stored| stored.metadata.owner_references.is_none())
+        let Some(metadata) = stored.map(|stored| &stored.metadata) else { return Ok(()) };
+        // podsmith applies the registration only to create it.
+        let mut writes = metadata.managed_fields.iter().flatten();
+        let is_own = writes.any(|it| it.manager.as_deref() == Some(NAME) && it.operation.as_deref() == Some("Apply"));
+        if is_own
+            && self.chain.borrow().config().manages_registration
+            && metadata.owner_references.is_none()
             && let Some(owner) = installation_owner(&self.client).await?
         {
             let patch = serde_json::json!({"metadata": {"ownerReferences": [owner]}});
