@@ -64,6 +64,11 @@ rules:
     resources: [validatingadmissionpolicybindings]
     resourceNames: [podsmith]
     verbs: [get, list, watch, create, patch, delete]
+  # This role owns the registration, so that Kubernetes removes the registration with it.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [podsmith-registration]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -72,6 +77,8 @@ metadata:
   labels:
     app.kubernetes.io/name: podsmith
     app.kubernetes.io/version: "0.2.0"
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, patch]} # core
   - {apiGroups: ["apps"], resources: [daemonsets], verbs: [get, list, watch]} # core
@@ -139,6 +146,8 @@ metadata:
   labels:
     app.kubernetes.io/name: podsmith
     app.kubernetes.io/version: "0.2.0"
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podsmith}
 subjects:
   - {kind: ServiceAccount, name: podsmith, namespace: "podsmith-system"}
@@ -151,6 +160,8 @@ metadata:
   labels:
     app.kubernetes.io/name: podsmith
     app.kubernetes.io/version: "0.2.0"
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
 rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [podsmith], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [podsmith-last-good], verbs: [get, create, patch]}
@@ -168,6 +179,8 @@ metadata:
   labels:
     app.kubernetes.io/name: podsmith
     app.kubernetes.io/version: "0.2.0"
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podsmith}
 subjects:
   - {kind: ServiceAccount, name: podsmith, namespace: "podsmith-system"}
@@ -252,8 +265,8 @@ spec:
           args:
             - serve
             - --namespace=$(POD_NAMESPACE)
-            - --listen=0.0.0.0:9443
-            - --ops-listen=0.0.0.0:8080
+            - --listen=9443
+            - --ops-listen=8080
             - --log-format=json
             - --log-level=info
           image: "registry.example/podsmith/podsmith:0.2.0"

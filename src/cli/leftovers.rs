@@ -23,8 +23,8 @@ pub async fn stranded(live: &LiveCluster, context: &Context) -> anyhow::Result<V
     Ok(stranded)
 }
 
-/// A plugin's gates and finalizers. A user who may not list cluster-wide, such as the chart's uninstall hook, searches
-/// only the namespaces that podsmith serves or has served.
+/// A plugin's gates and finalizers. A user who may not list cluster-wide searches only the namespaces that
+/// podsmith serves or has served.
 pub async fn gates_and_finalizers(plugin: &ConfiguredPlugin, client: &Client) -> Result<Vec<Leftover>, ApiError> {
     match release::gates_and_finalizers(plugin, client, "").await {
         Err(error) if error.is_forbidden() => {}

@@ -22,11 +22,12 @@ const REGISTRATION: &str = "MutatingWebhookConfiguration";
 const NEEDS_CLAIM: &str = "metadata: {annotations: {podsmith.dev/claims: db}}";
 
 struct Bed {
+    // Declared first, so that they stop before the API server.
+    _kubelets: [Kubelet; 2],
     cluster: ControlPlane,
     shop: Namespace,
     /// What the cluster had before podsmith.
     before: BTreeSet<String>,
-    _kubelets: [Kubelet; 2],
 }
 
 /// One test, because a cluster has one podsmith at a time, and each part shows that the one before left nothing.
@@ -60,6 +61,7 @@ fn under_argo_cd(bed: &Bed, runs_pre_delete: bool) {
     application.assert_synced();
     assert_eq!(bed.stored_by_replicas(), stored);
     bed.create_gated_pod();
+    eventually("podsmith has its own Role", || bed.shop.try_get("RoleBinding", "podsmith-release"));
 
     if runs_pre_delete {
         application.run_hooks("pre-delete");
@@ -194,7 +196,6 @@ impl Bed {
         let is_gated = |pod: &Value| !items(&pod["spec"]["schedulingGates"]).is_empty();
         eventually("claims gates pods", || self.shop.try_dry_run(&waiting).is_ok_and(|it| is_gated(&it.object)));
         assert!(is_gated(&self.shop.create(&waiting)));
-        eventually("podsmith has its own Role", || self.shop.try_get("RoleBinding", "podsmith-release"));
     }
 
     #[track_caller]

@@ -142,17 +142,15 @@ rules:
 - {apiGroups: [""], resources: [namespaces, pods], verbs: [get, list, watch]}
 - {apiGroups: [storage.k8s.io], resources: [csidrivers], resourceNames: [fuse.podsmith.dev], verbs: [get]}
 - {apiGroups: [apps], resources: [daemonsets], verbs: [patch]}
+# For gates and finalizers in any namespace: the ConfigMap may list more than the values do, and the last hook runs after
+# the roles there are gone.
+- {apiGroups: [""], resources: [configmaps, pods], verbs: [list, patch]}
 {{- end }}
 
 {{- define "podsmith.uninstallOwnRules" -}}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [podsmith, podsmith-last-good], verbs: [get]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [podsmith], verbs: [get, update]}
-{{- end }}
-
-{{/* The plugins' roles in users' namespaces are gone by now, and Argo CD before 3.3 has run no pre-delete hook. */}}
-{{- define "podsmith.postDeleteRules" -}}
-- {apiGroups: [""], resources: [configmaps, pods], verbs: [list, patch]}
 {{- end }}
 
 {{- define "podsmith.postDeleteOwnRules" -}}

@@ -24,7 +24,6 @@ metadata:
 {{- $cluster := prepend (get $rules "*") (include "podsmith.uninstallRules" $) }}
 {{- $own := prepend (get $rules $.Release.Namespace | default list) (include "podsmith.uninstallOwnRules" $) }}
 {{- if $isLast }}
-  {{- $cluster = append $cluster (include "podsmith.postDeleteRules" $) }}
   {{- $own = append $own (include "podsmith.postDeleteOwnRules" $) }}
 {{- end }}
 {{- $role := dict "root" $ "name" $account "accounts" (list $account) "annotations" $support }}
