@@ -52,7 +52,7 @@ fn a_mistake_has_its_line_its_field_and_its_fix() {
             "namespaceSelector:\n  matchExpressions: [{key: a, operator: In}]",
             ":2: namespaceSelector.matchExpressions[0]: In has no values",
         ),
-        ("apiVersion: v1\nkind: ConfigMap", "podsmith reads it from the ConfigMap named podsmith"),
+        ("apiVersion: v1\nkind: ConfigMap", "give the ConfigMap named podsmith"),
         ("plugins: {}\nplugins: {}", ":2:"),
     ] {
         let found = failure(podsmith(&["check", "-"], config), 2);

@@ -48,7 +48,8 @@ fn from_manifests(loader: &Loader, input: Input) -> Result<Config, InputError> {
     };
     let mut found = manifests.iter().filter_map(|manifest| Some((manifest, field_of(manifest)?)));
     let Some((manifest, at)) = found.next() else {
-        let problem = "none of these objects has the config; podsmith reads it from the ConfigMap named podsmith";
+        let problem = "none of these objects has the config; give the ConfigMap named podsmith, or podsmith's HelmRelease \
+                       or Application";
         return Err(InputError::new(&input.name, problem));
     };
     if let Some((second, _)) = found.next() {
