@@ -36,7 +36,7 @@ pub enum Holder {
         /// The time since its last renewal, by this machine's clock.
         since_renewal: jiff::SignedDuration,
         /// What it reported then.
-        status: LeaderStatus,
+        status: Box<LeaderStatus>,
     },
 }
 
@@ -51,7 +51,7 @@ impl Holder {
             identity => Self::Replica {
                 identity: identity.to_owned(),
                 since_renewal: jiff::Timestamp::now().duration_since(renewed.unwrap_or_default()),
-                status: LeaderStatus::read(&lease),
+                status: Box::new(LeaderStatus::read(&lease)),
             },
         })
     }
