@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 
 use podsmith_api::json::{items, text};
+use podsmith_engine::admission::Chain;
+use podsmith_testbed::{read, yaml};
 use serde_json::{Value, json};
 
-use crate::support::render;
+use crate::support::{parse_config, render};
 
 /// Each permission as `namespace verb resource`, with `*` for the whole cluster and `/name` for a limit to one object.
 fn granted(values: &Value) -> BTreeSet<String> {
@@ -80,4 +82,16 @@ fn a_registration_that_is_kept_in_git_cannot_be_created() {
             .iter()
             .any(|permission| permission.contains("validatingadmission") && !permission.contains(" get "))
     );
+}
+
+#[test]
+fn the_role_for_previews_covers_every_watch_of_the_default_plugins() {
+    let role = yaml(&read("manifests/examples/gitops/reader.yaml"));
+    let config = parse_config("").expect("the default config");
+    for watch in Chain::new(config.into()).watches() {
+        let resource = watch.source.resource;
+        let needed = [("apiGroups", resource.group), ("resources", resource.plural), ("verbs", "watch")];
+        let covers = |rule: &Value| needed.iter().all(|(field, name)| items(&rule[field]).contains(&json!(name)));
+        assert!(items(&role["rules"]).iter().any(covers), "add {resource} to reader.yaml");
+    }
 }

@@ -13,5 +13,7 @@ rules:
   - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: *read}
   - {apiGroups: [core.spinkube.dev], resources: [spinappexecutors], verbs: *read}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: *read}
-  - {apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io], resources: [podgroups, queues], verbs: *read}
+  - apiGroups: [scheduling.k8s.io, scheduling.run.ai, scheduling.volcano.sh, scheduling.x-k8s.io]
+    resources: [podgroups, priorityclasses, queues]
+    verbs: *read
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: *read}
