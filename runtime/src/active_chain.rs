@@ -18,8 +18,10 @@ use crate::tasks::Tasks;
 
 const RECHECK_WHILE_BLOCKED: Duration = Duration::from_secs(3);
 const RECHECK: Duration = Duration::from_secs(300);
-/// A config takes effect even if the API server is slow to answer the permission checks.
-const CHECK_TIMEOUT: Duration = Duration::from_secs(1);
+/// An edit takes effect even if the API server is slow to answer the permission checks.
+const CHECK_TIMEOUT_AFTER_EDIT: Duration = Duration::from_secs(1);
+/// Long enough for a busy API server, or a missing permission would never be reported there.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Blocked = BTreeMap<&'static str, String>;
 
@@ -62,7 +64,7 @@ impl ActiveChain {
         let mut activator =
             Activator { cluster, metrics, blocked: Blocked::new(), is_checked: true, last_missing: None };
         let mut config = configs.borrow_and_update().clone();
-        activator.check_permissions(&config).await;
+        activator.check_permissions(&config, CHECK_TIMEOUT).await;
         let first = activator.activate(&config);
         let (chains, chain) = watch::channel(first.chain.clone());
         let active = Self { routing: Arc::new(ArcSwap::from_pointee(first)), chain };
@@ -73,11 +75,19 @@ impl ActiveChain {
                 let has_all_permissions =
                     activator.is_checked && activator.last_missing.as_ref().is_none_or(Blocked::is_empty);
                 let recheck = if has_all_permissions { RECHECK } else { RECHECK_WHILE_BLOCKED };
-                let edited = tokio::time::timeout(recheck, configs.changed()).await.ok().transpose()?.is_some();
+                let rechecked = async {
+                    tokio::time::sleep(recheck).await;
+                    activator.check_permissions(&config, CHECK_TIMEOUT).await
+                };
+                let (edited, blocked_changed) = tokio::select! {
+                    edit = configs.changed() => edit.map(|()| (true, false))?,
+                    changed = rechecked => (false, changed),
+                };
                 if edited {
                     config = configs.borrow_and_update().clone();
+                    activator.check_permissions(&config, CHECK_TIMEOUT_AFTER_EDIT).await;
                 }
-                if activator.check_permissions(&config).await || edited {
+                if edited || blocked_changed {
                     let next = Arc::new(activator.activate(&config));
                     routing.store(next.clone());
                     chains.send_replace(next.chain.clone());
@@ -90,10 +100,9 @@ impl ActiveChain {
 
 impl Activator {
     /// Returns whether the set of blocked plugins changed. If the check gets no answer, it stays as it was.
-    async fn check_permissions(&mut self, config: &Config) -> bool {
+    async fn check_permissions(&mut self, config: &Config, timeout: Duration) -> bool {
         let Some((client, _)) = &self.cluster else { return false };
-        let missing =
-            tokio::time::timeout(CHECK_TIMEOUT, rbac::missing(client, config)).await.ok().and_then(Result::ok);
+        let missing = tokio::time::timeout(timeout, rbac::missing(client, config)).await.ok().and_then(Result::ok);
         self.is_checked = missing.is_some();
         let Some(mut missing) = missing else { return false };
         if let Some(before) = self.last_missing.replace(missing.clone()) {
