@@ -1,7 +1,9 @@
 //! The few facts about a pod that are kept in memory.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Deref;
 
+use internment::ArcIntern;
 use jiff::Timestamp;
 use podsmith_api::json::{items, text};
 use podsmith_api::resources::POD;
@@ -16,29 +18,43 @@ pub static PODS: Source<PodSummary> = Source::labelled(POD, TEMPLATE.name);
 /// New pods, base pods too, whose template the leader has yet to confirm.
 pub static GATED_PODS: Source<PodSummary> = Source::labelled(POD, GATED.name);
 
-/// A workload's pod. Indexed by its owner's uid.
+/// A workload's pod, indexed by its owner's uid. It has the fields of [`Common`] too.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct PodSummary {
     pub name: String,
     /// The [`fingerprint`] of its uid.
     pub id: u64,
     pub created: Timestamp,
-    pub owner_kind: Option<WorkloadKind>,
-    pub owner_name: String,
-    pub owner_uid: String,
-    /// Its StatefulSet's revision, or empty.
-    pub revision: String,
+    common: ArcIntern<Common>,
     pub ordinal: Option<u32>,
-    /// The name of its template, or empty.
-    pub template: String,
-    /// The [`fingerprint`] of its record.
-    pub record: u64,
     pub deleting: bool,
     pub finished: bool,
     /// Whether it has this plugin's scheduling gate.
     pub gated: bool,
     pub scheduling: Scheduling,
     pub resize: Option<Resize>,
+}
+
+/// What many pods have in common, and so is stored once.
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub struct Common {
+    pub owner_kind: Option<WorkloadKind>,
+    pub owner_name: String,
+    pub owner_uid: String,
+    /// Its StatefulSet's revision, or empty.
+    pub revision: String,
+    /// The name of its template, or empty.
+    pub template: String,
+    /// The [`fingerprint`] of its record.
+    pub record: u64,
+}
+
+impl Deref for PodSummary {
+    type Target = Common;
+
+    fn deref(&self) -> &Common {
+        &self.common
+    }
 }
 
 /// How far the scheduler has come with a pod.
@@ -69,23 +85,33 @@ impl PodSummary {
     pub fn new(pod: Pod<'_>) -> Self {
         let owner = pod.controller();
         let created = text(&pod.json()["metadata"]["creationTimestamp"]).parse().unwrap_or_default();
-        Self {
-            name: pod.name().into(),
-            id: fingerprint(pod.uid()),
-            created,
+        let common = Common {
             owner_kind: owner.and_then(|owner| owner.workload_kind()),
             owner_name: owner.map_or("", |owner| owner.name).into(),
             owner_uid: owner.map_or("", |owner| owner.uid).into(),
             revision: pod.label(REVISION).unwrap_or_default().into(),
-            ordinal: pod.ordinal(),
             template: pod.get(&TEMPLATE).unwrap_or_default().into(),
             record: fingerprint(&Record::parse(pod.get(&RECORD).unwrap_or_default()).to_string()),
+        };
+        Self {
+            name: pod.name().into(),
+            id: fingerprint(pod.uid()),
+            created,
+            common: ArcIntern::new(common),
+            ordinal: pod.ordinal(),
             deleting: pod.is_deleting(),
             finished: matches!(text(&pod.json()["status"]["phase"]), "Succeeded" | "Failed"),
             gated: has_gate(pod, GATE),
             scheduling: scheduling(pod, created),
             resize: resize(pod),
         }
+    }
+
+    /// A pod of the workload with the uid `owner`.
+    #[cfg(test)]
+    pub fn of_template(id: u64, template: &str) -> Self {
+        let common = Common { owner_uid: "owner".into(), template: template.into(), ..Common::default() };
+        Self { id, common: ArcIntern::new(common), ..Self::default() }
     }
 
     /// Whether its owner counts it.

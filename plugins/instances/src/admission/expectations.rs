@@ -102,7 +102,7 @@ mod tests {
     use super::*;
 
     fn pod(id: u64, template: &str) -> Arc<PodSummary> {
-        Arc::new(PodSummary { id, owner_uid: "owner".into(), template: template.into(), ..PodSummary::default() })
+        Arc::new(PodSummary::of_template(id, template))
     }
 
     fn choose(expectations: &Expectations, pods: &[Arc<PodSummary>], reserve: bool, now: Instant) -> Option<usize> {

@@ -216,8 +216,7 @@ mod tests {
         ];
         let list = List::parse("[{name: a, replicas: 2}, {name: b}]").unwrap();
         for (name, before, refill, after) in rows {
-            let pod =
-                |letter: char| PodSummary { template: letter.to_string().replace('.', ""), ..PodSummary::default() };
+            let pod = |letter: char| PodSummary::of_template(0, &letter.to_string().replace('.', ""));
             let pods: Vec<_> = before.chars().map(pod).collect();
             let choices = distribute(&list, &[2, 1], &pods.iter().collect::<Vec<_>>(), refill);
             let letter =

@@ -56,6 +56,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::pod_summary::PodSummary;
 
     #[test]
     fn one_pod_restarts_at_a_time() {
@@ -80,8 +81,8 @@ mod tests {
                 (pod.ready, pod.available) = (letter.is_uppercase(), letter.is_uppercase());
                 pod.awaits_pod_group = letter == 'g';
                 pod.summary.ordinal = Some(ordinal);
+                pod.summary = PodSummary::of_template(0, if letter.eq_ignore_ascii_case(&'b') { "" } else { "t" });
                 pod.summary.name = letter.to_lowercase().to_string().replace('g', "s");
-                pod.summary.template = if pod.summary.name == "b" { "" } else { "t" }.into();
                 pod
             };
             let pods: Vec<_> = (0..).zip(letters.chars()).filter(|(_, letter)| *letter != ' ').map(pod).collect();
