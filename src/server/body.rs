@@ -11,15 +11,16 @@ use http::header::{CONTENT_LENGTH, CONTENT_TYPE, EXPECT};
 use http::request::Parts;
 use http_body_util::BodyExt;
 use podsmith_engine::admission::review::parsed_bytes;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::limiter::EvictingLimiter;
 use super::rejection::Rejection;
 
 /// An object is at most 3 MiB, and an update carries two.
 const MAX_BODY: usize = 8 << 20;
-/// Ten times the size of a typical review. A body up to this size does not count against the shared budgets.
-const MAX_SMALL_BODY: usize = 64 << 10;
+/// Ten times the size of a typical review. A body up to this size counts against the shared budgets only if its
+/// review is costly.
+pub const MAX_SMALL_BODY: usize = 64 << 10;
 /// The budget for the bytes of all larger bodies together.
 const MAX_LARGE_BYTES: usize = 64 << 20;
 /// The budget for those bodies once parsed; checking a workload holds up to five copies. A body that is larger than the
@@ -29,19 +30,19 @@ const MAX_ARRIVING: usize = 1024;
 
 pub struct BodyReader {
     arriving: Arc<EvictingLimiter>,
-    large_bytes: Semaphore,
-    large_parsed: Semaphore,
+    large_bytes: Arc<Semaphore>,
+    large_parsed: Arc<Semaphore>,
 }
 
 /// A large body's part of a budget, to hold until it is answered.
-pub type BytesPermit<'a> = Option<SemaphorePermit<'a>>;
+pub type BytesPermit = Option<OwnedSemaphorePermit>;
 
 impl Default for BodyReader {
     fn default() -> Self {
         Self {
             arriving: EvictingLimiter::new(MAX_ARRIVING),
-            large_bytes: Semaphore::new(MAX_LARGE_BYTES),
-            large_parsed: Semaphore::new(MAX_LARGE_PARSED_BYTES as usize),
+            large_bytes: Arc::new(Semaphore::new(MAX_LARGE_BYTES)),
+            large_parsed: Arc::new(Semaphore::new(MAX_LARGE_PARSED_BYTES as usize)),
         }
     }
 }
@@ -52,7 +53,7 @@ impl BodyReader {
         head: &Parts,
         mut body: Body,
         deadline: Instant,
-    ) -> Result<(Bytes, BytesPermit<'_>), Rejection> {
+    ) -> Result<(Bytes, BytesPermit), Rejection> {
         let read = self.with_deadline(self.collect(head, &mut body), deadline).await;
         let is_still_coming = matches!(&read, Err(Rejection(status, _)) if *status != StatusCode::REQUEST_TIMEOUT);
         if is_still_coming && !head.headers.contains_key(EXPECT) {
@@ -61,15 +62,14 @@ impl BodyReader {
         read
     }
 
-    /// Waits until a large body fits into the memory budget for parsed bodies.
-    pub async fn parse_permit(&self, body: &[u8], deadline: Instant) -> Result<BytesPermit<'_>, Rejection> {
-        if body.len() <= MAX_SMALL_BODY {
-            return Ok(None);
-        }
+    /// Waits until a large or costly body fits into the memory budget for parsed bodies.
+    pub async fn parse_permit(&self, body: &[u8], deadline: Instant) -> Result<BytesPermit, Rejection> {
         let size = u32::try_from(parsed_bytes(body)).unwrap_or(u32::MAX).min(MAX_LARGE_PARSED_BYTES);
-        let permit = tokio::time::timeout_at(deadline.into(), self.large_parsed.acquire_many(size)).await;
-        let busy = |_| Rejection(StatusCode::TOO_MANY_REQUESTS, "too many large bodies are waiting; try again".into());
-        permit.map(Result::ok).map_err(busy)
+        let permit = tokio::time::timeout_at(deadline.into(), self.large_parsed.clone().acquire_many_owned(size)).await;
+        // The review may also have spent its time waiting for a thread.
+        let in_time = permit.ok().filter(|_| Instant::now() < deadline);
+        let busy = || Rejection(StatusCode::TOO_MANY_REQUESTS, "too many large bodies are waiting; try again".into());
+        in_time.map(Result::ok).ok_or_else(busy)
     }
 
     /// Takes a permit and a timer only if the body has not fully arrived yet.
@@ -91,13 +91,16 @@ impl BodyReader {
         }
     }
 
-    async fn collect(&self, head: &Parts, body: &mut Body) -> Result<(Bytes, BytesPermit<'_>), Rejection> {
+    async fn collect(&self, head: &Parts, body: &mut Body) -> Result<(Bytes, BytesPermit), Rejection> {
         let content_length = check_headers(head)?;
         let (mut bytes, mut bytes_permit) = (BytesMut::new(), None);
         while let Some(frame) = body.frame().await {
             let broke = |error| Rejection(StatusCode::BAD_REQUEST, format!("cannot read the body: {error}"));
             let Ok(chunk) = frame.map_err(broke)?.into_data() else { continue };
-            self.reserve(bytes.len() + chunk.len(), &mut bytes_permit)?;
+            // Count bytes as they arrive, so that a client cannot use up the budget with a large Content-Length alone.
+            if bytes.len() + chunk.len() > MAX_SMALL_BODY {
+                self.reserve(bytes.len() + chunk.len(), &mut bytes_permit)?;
+            }
             // Most reviews come in one piece, which needs no copy.
             if bytes.is_empty() && content_length == Some(chunk.len()) {
                 return Ok((chunk, bytes_permit));
@@ -107,14 +110,11 @@ impl BodyReader {
         Ok((bytes.freeze(), bytes_permit))
     }
 
-    /// Counts bytes as they arrive, so that a client cannot use up the budget with a large Content-Length alone.
-    fn reserve<'a>(&'a self, length: usize, bytes_permit: &mut BytesPermit<'a>) -> Result<(), Rejection> {
-        if length <= MAX_SMALL_BODY {
-            return Ok(());
-        }
-        let held = bytes_permit.as_ref().map_or(0, SemaphorePermit::num_permits);
+    /// Grows a body's part of the budget for received bytes to `length`.
+    pub fn reserve(&self, length: usize, bytes_permit: &mut BytesPermit) -> Result<(), Rejection> {
+        let held = bytes_permit.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
         let more = u32::try_from(length - held).ok().filter(|_| length <= MAX_BODY).ok_or_else(too_large)?;
-        let mut more = self.large_bytes.try_acquire_many(more).map_err(|_| {
+        let mut more = self.large_bytes.clone().try_acquire_many_owned(more).map_err(|_| {
             let cause = format!("large bodies already take up their {} MiB; try again", MAX_LARGE_BYTES >> 20);
             Rejection(StatusCode::TOO_MANY_REQUESTS, cause)
         })?;
@@ -157,7 +157,7 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn large_bodies_wait_by_their_parsed_size_and_small_ones_never_wait() {
+    async fn large_bodies_wait_by_their_parsed_size_and_never_start_late() {
         let (bodies, later) = (BodyReader::default(), Instant::now() + Duration::from_secs(3600));
         let permit = |body: &str| bodies.parse_permit(body.as_bytes(), later).now_or_never().and_then(Result::ok);
         let dense = format!("[{}]", vec![r#"{"a":1}"#; 30_000].join(","));
@@ -168,5 +168,6 @@ mod tests {
         assert!(permit(&text).is_some() && permit("{}").is_some());
         drop(first);
         assert!(permit(&dense).is_some());
+        assert!(matches!(bodies.parse_permit(b"{}", Instant::now()).await, Err(Rejection(status, _)) if status == 429));
     }
 }

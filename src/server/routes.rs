@@ -13,14 +13,15 @@ use http::header::{ALLOW, CONNECTION, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode, Version};
 use podsmith_api::{Cluster, Error, Object};
-use podsmith_engine::admission::review::Review;
+use podsmith_engine::admission::review::{BadReview, Review};
 use podsmith_engine::admission::{Admission, Decision, Outcome, Request};
 use podsmith_runtime::registration::Webhook;
 use podsmith_runtime::{ActiveChain, ClusterView, Health, Metrics, Routing};
 use serde_json::Value;
 
-use super::body::BodyReader;
+use super::body::{BodyReader, MAX_SMALL_BODY};
 use super::rejection::Rejection;
+use super::threads::at_low_priority;
 use super::waiting::WaitingReviews;
 
 /// What the API server allows by default, for a request that does not say.
@@ -62,20 +63,42 @@ impl ReviewHandler {
         Self { active, view, metrics, health, bodies: BodyReader::default(), waiting: WaitingReviews::default() }
     }
 
-    async fn respond(&self, head: &Parts, body: Body) -> Result<Vec<u8>, Rejection> {
+    async fn respond(self: &Arc<Self>, head: &Parts, body: Body) -> Result<Vec<u8>, Rejection> {
         let started = Instant::now();
         // Answer a little before the API server gives up, so that the user learns why.
         let deadline = started + timeout_of(head).mul_f32(0.9);
         let routing = self.active.routing.load_full();
         let webhook = route(&routing, head)?;
-        let (body, _body_permit) = self.bodies.read(head, body, deadline).await?;
-        let _parse_permit = self.bodies.parse_permit(&body, deadline).await?;
+        let (body, mut body_permit) = self.bodies.read(head, body, deadline).await?;
+        if body.len() <= MAX_SMALL_BODY {
+            let review = parse(&body, webhook)?;
+            if !review.is_costly(&body) {
+                return self.answer(&routing, webhook, review, &body, started, deadline).await;
+            }
+        }
 
-        let bad = |error| Rejection(StatusCode::BAD_REQUEST, format!("{error}"));
-        let mut review = Review::parse(&body, webhook.is_some_and(|webhook| webhook.fails_closed)).map_err(bad)?;
+        self.bodies.reserve(body.len(), &mut body_permit)?;
+        let (handler, routing, webhook) = (self.clone(), routing.clone(), webhook.cloned());
+        let answer = at_low_priority(async move {
+            let _permits = (body_permit, handler.bodies.parse_permit(&body, deadline).await?);
+            let review = parse(&body, webhook.as_ref())?;
+            handler.answer(&routing, webhook.as_ref(), review, &body, started, deadline).await
+        });
+        answer.await.map_err(|error| Rejection(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?
+    }
+
+    async fn answer(
+        &self,
+        routing: &Routing,
+        webhook: Option<&Webhook>,
+        mut review: Review<'_>,
+        body: &[u8],
+        started: Instant,
+        deadline: Instant,
+    ) -> Result<Vec<u8>, Rejection> {
         let decision = if review.is_write() {
-            let (object, old) = (review.take_object(), review.old_object().map_err(bad)?);
-            self.admit(&routing, webhook, &review, &body, (object, old), deadline).await
+            let (object, old) = (review.take_object(), review.old_object().map_err(bad_request)?);
+            self.admit(routing, webhook, &review, body, (object, old), deadline).await
         } else {
             Decision::default()
         };
@@ -130,6 +153,14 @@ impl ReviewHandler {
         }
         admission.finish(end).1
     }
+}
+
+fn parse<'b>(body: &'b [u8], webhook: Option<&Webhook>) -> Result<Review<'b>, Rejection> {
+    Review::parse(body, webhook.is_some_and(|webhook| webhook.fails_closed)).map_err(bad_request)
+}
+
+fn bad_request(error: BadReview) -> Rejection {
+    Rejection(StatusCode::BAD_REQUEST, error.to_string())
 }
 
 /// The webhook that the path names. One from an earlier config is served like plain `/mutate`.

@@ -65,6 +65,7 @@ impl cluster::Chain for Chain {
         let mut state = AdmissionState::new(owner.unmutated_pod(position), false);
         let context = RequestContext::new(owner.direct().namespace(), true, cluster);
         state.run(self, Subject::Pod(Some(Preview { owner, position })), context)?;
+        state.decision.finish();
         Error::unless_empty(state.decision.refusals)?;
         Ok(state.object)
     }

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use podsmith_api::custom_owner::CustomObject;
+use podsmith_api::custom_owner::{CustomObject, MAX_ROLES};
 use podsmith_api::keys::REQUIRED;
-use podsmith_api::{Cached, CustomOwner, OwnerKind, Patch, Path, Pod, Reach, Refusal, RequestContext, Result, Segment};
+use podsmith_api::{
+    Cached, CustomOwner, OwnerKind, Patch, Path, Pod, Reach, Refusal, RequestContext, Result, Segment, path,
+};
 use serde_json::Value;
 
 use super::decision::CORE;
@@ -54,7 +56,7 @@ fn require_podsmith(
     let mut enforced = active.keys.iter().filter(|known| known.enforced && known.key.reach != Reach::Mark);
     let asked_with = enforced.find(|known| owner.get(&known.key).is_some()).map(|known| known.key.name);
     let mut patch = Patch::default();
-    for role in owner.roles().iter().filter(|role| role.template.get(&REQUIRED).is_none()) {
+    for role in owner.roles().iter().filter(|role| role.template(owner).get(&REQUIRED).is_none()) {
         let had_label = old.and_then(|old| role.path.find(old)).is_some_and(|it| Pod::new(it).get(&REQUIRED).is_some());
         match asked_with {
             _ if had_label => patch.set(role.path.join(&REQUIRED.field()), "true"),
@@ -79,16 +81,19 @@ fn validate(
     context: RequestContext<'_>,
     state: &mut AdmissionState,
 ) -> Result<()> {
+    if owner.roles().len() > MAX_ROLES {
+        let problem = format!("has over {MAX_ROLES} pod templates, which is the limit");
+        state.decision.deny(Refusal::new(path!["spec"], problem, "let pods that are alike share one").into());
+        return Ok(());
+    }
     let context = RequestContext::new(context.namespace, true, context.cluster.previewing(owner));
     state.audited = Some(Vec::new());
-    for role in owner.roles().iter().filter(|role| role.pods != Some(0)) {
-        preview::run(active, owner.unmutated_pod(role, 0), Subject::Pod(None), &role.path, context, state)?;
-    }
-    let failed = state.decision.failed;
-    for refusal in std::mem::take(&mut state.decision.refusals) {
-        state.decision.deny(point_at_user_field(owner, refusal).into());
-    }
-    state.decision.failed = failed;
+    let roles = owner.roles().iter().filter(|role| role.pods != Some(0));
+    let pods = roles.map(|role| (owner.unmutated_pod(role, 0), Subject::Pod(None), &role.path));
+    preview::run(active, owner.object(), pods, context, state)?;
+
+    let refusals = std::mem::take(&mut state.decision.refusals);
+    state.decision.refusals = refusals.into_iter().map(|refusal| point_at_user_field(owner, refusal)).collect();
     for (plugin, refusal) in state.audited.take().unwrap_or_default() {
         state.decision.warn(plugin, format_args!("audit: would refuse: {}", point_at_user_field(owner, refusal)));
     }

@@ -1,6 +1,8 @@
 //! The chain's decision on one object.
 
+use std::collections::HashSet;
 use std::fmt::Display;
+use std::hash::Hash;
 use std::time::Duration;
 
 use podsmith_api::patch::Operations;
@@ -8,6 +10,11 @@ use podsmith_api::{Error, Path, Refusal};
 
 /// The name in warnings and results that come from podsmith itself, and not from a plugin.
 pub(super) const CORE: &str = "podsmith";
+
+/// How many refusals, and how many warnings, one answer has.
+pub(super) const MAX_MESSAGES: usize = 100;
+/// Messages quote the object, which can be megabytes.
+const MAX_MESSAGE_BYTES: usize = 2048;
 
 /// The answer to one request.
 #[derive(Debug, Clone, Default)]
@@ -84,23 +91,16 @@ impl Decision {
         }
     }
 
-    /// Adds a warning under the name of a plugin, once.
+    /// Adds a warning under the name of a plugin.
     pub fn warn(&mut self, plugin: &str, warning: impl Display) {
         let prefix = if plugin == CORE { CORE.to_owned() } else { format!("{CORE} {plugin}") };
         // The API server drops a warning that has a control character.
-        let line = format!("{prefix}: {warning}").replace(char::is_control, " ");
-        if !self.warnings.contains(&line) {
-            self.warnings.push(line);
-        }
+        self.warnings.push(format!("{prefix}: {warning}").replace(char::is_control, " "));
     }
 
     pub(super) fn deny(&mut self, error: Error) {
         self.failed |= !matches!(error, Error::Refused(_));
-        for refusal in refusals_of(error) {
-            if !self.refusals.contains(&refusal) {
-                self.refusals.push(refusal);
-            }
-        }
+        self.refusals.extend(refusals_of(error));
     }
 
     pub(super) fn explain_core(&mut self, note: impl Display) {
@@ -116,17 +116,37 @@ impl Decision {
         };
         result.outcome = result.outcome.max(outcome);
         result.elapsed += elapsed;
-        for note in notes {
-            if !result.notes.contains(&note) {
-                result.notes.push(note);
-            }
-        }
+        result.notes.extend(notes);
     }
 
-    pub(super) fn drop_patch_if_denied(&mut self) {
+    /// Drops the patch of a denied object, and the messages that repeat or are over the limits.
+    pub(super) fn finish(&mut self) {
         if !self.is_allowed() {
             self.operations = Operations::default();
         }
+        self.results.iter_mut().for_each(|result| remove_duplicates(&mut result.notes));
+        truncate(&mut self.warnings, || format!("{CORE}: more warnings are left out"));
+        truncate(&mut self.refusals, || Refusal::new(Path::default(), "more mistakes are left out", "fix these first"));
+        let of_refusals = self.refusals.iter_mut().flat_map(|refusal| [&mut refusal.problem, &mut refusal.fix]);
+        for text in of_refusals.chain(&mut self.warnings).filter(|text| text.len() > MAX_MESSAGE_BYTES) {
+            text.replace_range(text.floor_char_boundary(MAX_MESSAGE_BYTES).., "…");
+        }
+    }
+}
+
+fn truncate<T: Eq + Hash>(messages: &mut Vec<T>, notice: impl FnOnce() -> T) {
+    remove_duplicates(messages);
+    if messages.len() > MAX_MESSAGES {
+        messages.truncate(MAX_MESSAGES);
+        messages.push(notice());
+    }
+}
+
+fn remove_duplicates<T: Eq + Hash>(messages: &mut Vec<T>) {
+    if messages.len() > 1 {
+        let mut seen = HashSet::new();
+        let mut is_first = messages.iter().map(|message| seen.insert(message)).collect::<Vec<_>>().into_iter();
+        messages.retain(|_| is_first.next() == Some(true));
     }
 }
 

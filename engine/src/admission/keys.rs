@@ -5,7 +5,7 @@ use podsmith_api::keys::{
 };
 use podsmith_api::{Error, Key, Object, Path, Place, Reach, Refusal, Workload, WorkloadKind, closest_match, path};
 
-use super::decision::{CORE, Decision};
+use super::decision::{CORE, Decision, MAX_MESSAGES};
 use crate::config::Config;
 
 /// The keys of the core and of every plugin, enabled or not.
@@ -44,12 +44,18 @@ impl KnownKeys {
     /// Refuses a key that is in the wrong map, and warns about one that nothing will read. `at` is the path of
     /// `object`.
     pub fn check(&self, object: Object<'_>, at: &Path, decision: &mut Decision) {
+        let mut unknown = 0;
         for place in [Place::Label, Place::Annotation] {
             for (name, _) in object.entries(place) {
                 let Some(short) = name.strip_prefix(PREFIX) else { continue };
                 let field = || at.join(&path!["metadata", place.map(), name.to_owned()]);
                 match self.iter().find(|known| known.key.name == name) {
-                    None => decision.warn(CORE, format_args!("{}: unknown key; {}", field(), self.suggest(short))),
+                    // A suggestion is slow to find, and the answer has no room for more.
+                    None if unknown > MAX_MESSAGES => {}
+                    None => {
+                        unknown += 1;
+                        decision.warn(CORE, format_args!("{}: unknown key; {}", field(), self.suggest(short)));
+                    }
                     Some(KnownKey { enabled: false, key, .. }) if key.reach == Reach::Mark => {}
                     Some(KnownKey { enabled: false, plugin, .. }) => {
                         decision

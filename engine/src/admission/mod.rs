@@ -7,6 +7,7 @@ mod decision;
 mod inherit;
 mod keys;
 mod kueue;
+mod names;
 mod plugins;
 mod pod_resources;
 mod preview;
@@ -93,7 +94,7 @@ impl<'a> Admission<'a> {
         if let Err(error) = end {
             decision.deny(error);
         }
-        decision.drop_patch_if_denied();
+        decision.finish();
         (object, decision)
     }
 

@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::decision::{CORE, Decision, Outcome, refusals_of};
 use super::inherit::Inherited;
 use super::kueue::Reservation;
+use super::names;
 use super::plugins::{ActivePlugin, ActivePlugins, Subject, catch_panic};
 use super::pod_resources::PodResources;
 
@@ -52,6 +53,12 @@ impl AdmissionState {
     /// Runs the plugins that have not run yet. Returns a cache miss or an error of the core; a plugin's error goes into
     /// the decision.
     pub fn run(&mut self, active: &ActivePlugins, subject: Subject<'_>, context: RequestContext<'_>) -> Result<()> {
+        if self.next == 0
+            && let Err(refusal) = names::check(Pod::new(&self.object))
+        {
+            self.decision.deny(refusal.into());
+            return Ok(());
+        }
         if self.next == 0 && !self.collects_all_refusals {
             active.keys.check(Object::new(&self.object), &Path::default(), &mut self.decision);
         }

@@ -30,7 +30,7 @@ impl Error {
 }
 
 /// One mistake in what a user wrote: where it is, what is wrong, and what to do about it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Refusal {
     /// The field, from the root of the pod or config that was read.
     pub field: Path,

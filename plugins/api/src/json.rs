@@ -19,6 +19,17 @@ pub fn pairs(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
 
+/// What it costs to copy a value: one for each map, list and scalar in it, and one more for each 256 bytes of a text.
+pub fn size(value: &Value) -> usize {
+    const BYTES_PER_VALUE: usize = 256;
+    1 + match value {
+        Value::String(text) => text.len() / BYTES_PER_VALUE,
+        Value::Array(list) => list.iter().map(size).sum(),
+        Value::Object(map) => map.iter().map(|(key, value)| key.len() / BYTES_PER_VALUE + size(value)).sum(),
+        _ => 0,
+    }
+}
+
 /// Finds a key by a linear scan. Most keys differ in length, so in a small map that is faster than the map's search.
 pub(crate) trait Lookup {
     /// As indexing: `null` if there is no such key, or this is not a map.

@@ -23,11 +23,11 @@ macro_rules! path {
 }
 
 /// A path in a document. Keys are plain text: nothing in them is ever read as syntax.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Path(Vec<Segment>);
 
 /// One step of a [`Path`].
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Segment {
     /// A key of a map.
     Key(Cow<'static, str>),

@@ -1,5 +1,6 @@
 //! The requests that a plugin gets.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::cluster::Freshness;
@@ -130,13 +131,13 @@ impl<'a> PodRequest<'a> {
             let known: Vec<_> = self.pod.all_containers().map(|container| container.name()).collect();
             Refusal::new(CONTAINERS.field(), problem, format!("list some of: {}", known.join(", ")))
         };
+        let mut is_chosen: HashMap<_, _> = self.pod.all_containers().map(|it| (it.name(), false)).collect();
         let mut chosen = Vec::new();
         for name in list.split(',').map(str::trim).filter(|name| !name.is_empty()) {
-            if self.pod.container(name).is_none() {
-                return Err(refuse(format!("there is no container {name:?}")).into());
-            }
-            if !chosen.contains(&name) {
-                chosen.push(name);
+            match is_chosen.insert(name, true) {
+                None => return Err(refuse(format!("there is no container {name:?}")).into()),
+                Some(false) => chosen.push(name),
+                Some(true) => {}
             }
         }
         if chosen.is_empty() { Err(refuse("names no container".into()).into()) } else { Ok(chosen) }

@@ -1,10 +1,10 @@
 //! Mounts a pod's claims as the Service Binding specification lays them out, and gates it until they are bound.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use podsmith_api::json::items;
+use podsmith_api::json::{items, text};
 use podsmith_api::keys::CONTAINERS;
-use podsmith_api::{Container, Pod, PodRequest, Refusal, Reply, Result, named, names, path};
+use podsmith_api::{Container, PodRequest, Refusal, Reply, Result, named, names, path};
 use serde_json::{Value, json};
 
 use crate::cache::{Readiness, readiness};
@@ -12,6 +12,10 @@ use crate::keys::{self, AWAITS_CLAIMS, CLAIMS, GATE};
 
 const ROOT_VARIABLE: &str = "SERVICE_BINDING_ROOT";
 const DEFAULT_ROOT: &str = "/bindings";
+/// Each container gets a mount for each claim, so the patch is their product.
+const MAX_MOUNTS: usize = 4096;
+/// Linux's limit for a path.
+const MAX_ROOT_LENGTH: usize = 4096;
 
 pub fn mutate_pod(served: &BTreeSet<String>, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
     let (pod, namespace) = (request.pod, request.context.namespace);
@@ -29,13 +33,17 @@ pub fn mutate_pod(served: &BTreeSet<String>, request: &PodRequest<'_>, reply: &m
         return Err(Refusal::new(CLAIMS.field(), format!("claims are not served in {namespace}"), fix).into());
     }
 
+    let own_volumes: HashMap<_, _> = pod.volumes().iter().map(|volume| (text(&volume["name"]), volume)).collect();
     let volumes: Vec<_> =
-        claims.iter().map(|claim| Ok((*claim, add_volume(pod, claim, reply)?))).collect::<Result<_>>()?;
-    for container in target_containers(request, &volumes)?.into_iter().filter_map(|name| pod.container(name)) {
-        let root = binding_root(container, reply)?;
-        for (claim, volume) in &volumes {
-            add_mount(container, volume, &format!("{root}/{claim}"), reply)?;
-        }
+        claims.iter().map(|claim| Ok((*claim, add_volume(&own_volumes, claim, reply)?))).collect::<Result<_>>()?;
+    let mut targets: HashSet<_> = target_containers(request, &volumes)?.into_iter().collect();
+    if claims.len() * targets.len() > MAX_MOUNTS {
+        let problem = format!("a mount of each claim in each container makes over {MAX_MOUNTS}, which is the limit");
+        let fix = format!("list fewer claims, or fewer containers in {}", CONTAINERS.name);
+        return Err(Refusal::new(CLAIMS.field(), problem, fix).into());
+    }
+    for container in pod.all_containers().filter(|container| targets.remove(container.name())) {
+        add_mounts(container, &volumes, reply)?;
     }
     gate(request, &claims, reply)
 }
@@ -45,7 +53,8 @@ pub fn mutate_pod(served: &BTreeSet<String>, request: &PodRequest<'_>, reply: &m
 /// already.
 fn target_containers<'a>(request: &PodRequest<'a>, volumes: &[(&str, String)]) -> Result<Vec<&'a str>> {
     let pod = request.pod;
-    let is_claims = |mount: &Value| volumes.iter().any(|(_, volume)| mount["name"] == *volume);
+    let names: HashSet<_> = volumes.iter().map(|(_, volume)| volume.as_str()).collect();
+    let is_claims = |mount: &Value| names.contains(text(&mount["name"]));
     let served = pod.containers().find(|container| container.mounts().iter().any(is_claims));
     match served.filter(|_| pod.get(&CONTAINERS).is_none()) {
         Some(container) if request.owner()?.is_none() => Ok(vec![container.name()]),
@@ -54,10 +63,10 @@ fn target_containers<'a>(request: &PodRequest<'a>, volumes: &[(&str, String)]) -
 }
 
 /// Returns the volume's name.
-fn add_volume(pod: Pod<'_>, claim: &str, reply: &mut Reply) -> Result<String, Refusal> {
+fn add_volume(own_volumes: &HashMap<&str, &Value>, claim: &str, reply: &mut Reply) -> Result<String, Refusal> {
     let secret = keys::mounted_secret(claim);
     let name = names::fitted(&secret);
-    if pod.volumes().iter().any(|volume| volume["name"] == *name && volume["secret"]["secretName"] != *secret) {
+    if own_volumes.get(&*name).is_some_and(|volume| volume["secret"]["secretName"] != *secret) {
         let problem = format!("the claim {claim} needs this name for its own volume");
         return Err(Refusal::new(path!["spec", "volumes", named(name)], problem, "rename the volume"));
     }
@@ -74,7 +83,9 @@ fn binding_root<'a>(container: Container<'a>, reply: &mut Reply) -> Result<&'a s
         return Ok(DEFAULT_ROOT);
     };
     match variable["value"].as_str() {
-        Some(root) if root.starts_with('/') && !root.contains("$(") => Ok(root.trim_end_matches('/')),
+        Some(root) if root.starts_with('/') && !root.contains("$(") && root.len() < MAX_ROOT_LENGTH => {
+            Ok(root.trim_end_matches('/'))
+        }
         _ => Err(Refusal::new(
             env.child(named(ROOT_VARIABLE)),
             "claims are mounted under this path, so it has to be known before the pod starts",
@@ -83,18 +94,28 @@ fn binding_root<'a>(container: Container<'a>, reply: &mut Reply) -> Result<&'a s
     }
 }
 
-fn add_mount(container: Container<'_>, volume: &str, folder: &str, reply: &mut Reply) -> Result<(), Refusal> {
-    let mounts = container.path().child("volumeMounts");
-    let is_there = |path: Option<&str>| path.is_some_and(|path| path.trim_end_matches('/') == folder);
-    match container.mounts().iter().enumerate().find(|(_, mount)| is_there(mount["mountPath"].as_str())) {
-        None => reply.patch.append(mounts, json!({"name": volume, "mountPath": folder, "readOnly": true})),
-        Some((_, mount)) if mount["name"] == volume => {}
-        Some((index, _)) => {
-            let fix = format!("mount it elsewhere, or set {ROOT_VARIABLE} to another folder");
-            return Err(Refusal::new(mounts.child(index), format!("a claim has to be mounted at {folder}"), fix));
+fn add_mounts(container: Container<'_>, volumes: &[(&str, String)], reply: &mut Reply) -> Result<(), Refusal> {
+    let (root, mounts) = (binding_root(container, reply)?, container.path().child("volumeMounts"));
+    let folders = container.mounts().iter().map(|mount| text(&mount["mountPath"]).trim_end_matches('/'));
+    let first_mount_at: HashMap<_, _> = folders.enumerate().rev().map(|(index, folder)| (folder, index)).collect();
+    for (claim, volume) in volumes {
+        let folder = format!("{root}/{claim}");
+        match first_mount_at.get(&*folder) {
+            None => {
+                reply.patch.add(
+                    mounts.clone(),
+                    "mountPath",
+                    json!({"name": volume, "mountPath": folder, "readOnly": true}),
+                );
+            }
+            Some(index) if container.mounts()[*index]["name"] == *volume => {}
+            Some(index) => {
+                let fix = format!("mount it elsewhere, or set {ROOT_VARIABLE} to another folder");
+                return Err(Refusal::new(mounts.child(*index), format!("a claim has to be mounted at {folder}"), fix));
+            }
         }
+        reply.explain(format_args!("mounted {folder} in {}", container.name()));
     }
-    reply.explain(format_args!("mounted {folder} in {}", container.name()));
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use podsmith_api::json::{items, text};
+use podsmith_api::json::{items, size, text};
 use podsmith_api::{Patch, Pod, Refusal, path};
 use serde_json::{Value, json};
 
@@ -11,10 +11,13 @@ const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 const EXPRESSIONS: &str = "matchExpressions";
 /// Limits the required terms, whose number each dataset multiplies by its number of alternatives.
 const MAX_TERMS: usize = 1024;
+/// Limits what the datasets add to the terms, since each adds to every term and may copy it.
+const MAX_ADDED_VALUES: usize = 100_000;
 
 pub struct Affinity<'a> {
     required: Cow<'a, [Value]>,
     preferred: Cow<'a, [Value]>,
+    added_values: usize,
 }
 
 impl<'a> Affinity<'a> {
@@ -23,6 +26,7 @@ impl<'a> Affinity<'a> {
         Self {
             required: items(&node_affinity[REQUIRED]["nodeSelectorTerms"]).into(),
             preferred: items(&node_affinity[PREFERRED]).into(),
+            added_values: 0,
         }
     }
 
@@ -51,26 +55,36 @@ impl<'a> Affinity<'a> {
             alternatives.iter().any(|all| all.iter().all(|expression| items(&term[EXPRESSIONS]).contains(expression)))
         };
         let is_non_empty =
-            |term: &&Value| !items(&term[EXPRESSIONS]).is_empty() || !items(&term["matchFields"]).is_empty();
-        let mut existing: Vec<_> = self.required.iter().filter(is_non_empty).collect();
-        if alternatives.is_empty() || (!existing.is_empty() && existing.iter().all(|term| is_met(term))) {
+            |term: &Value| !items(&term[EXPRESSIONS]).is_empty() || !items(&term["matchFields"]).is_empty();
+        let mut existing = self.required.iter().filter(|term| is_non_empty(term)).peekable();
+        let Some((last, others)) = alternatives.split_last() else { return Ok(()) };
+        if existing.peek().is_some() && existing.all(is_met) {
             return Ok(());
         }
+        let max_terms = MAX_TERMS.max(self.required.len());
+        let mut existing = std::mem::take(&mut self.required).into_owned();
+        existing.retain(is_non_empty);
         if existing.is_empty() {
-            existing.push(&Value::Null);
+            existing.push(Value::Null);
         }
-        let mut terms = Vec::new();
+        let (mut terms, new_values) = (Vec::new(), alternatives.iter().flatten().map(size).sum::<usize>());
         for term in existing {
-            if is_met(term) {
-                terms.push(term.clone());
+            if is_met(&term) {
+                terms.push(term);
             } else {
-                terms.extend(alternatives.iter().map(|expressions| with_expressions(term, expressions)));
+                self.added_values += new_values + others.iter().map(|_| size(&term)).sum::<usize>();
+                terms.extend(others.iter().map(|expressions| with_expressions(term.clone(), expressions)));
+                terms.push(with_expressions(term, last));
             }
-            if terms.len() > MAX_TERMS.max(self.required.len()) {
-                let problem = format!("with its datasets' requirements it would have over {MAX_TERMS} terms");
-                let field = path!["spec", "affinity", "nodeAffinity", REQUIRED];
-                return Err(Refusal::new(field, problem, "mark fewer datasets as required"));
-            }
+            let problem = if terms.len() > max_terms {
+                format!("with its datasets' requirements it would have over {MAX_TERMS} terms")
+            } else if self.added_values > MAX_ADDED_VALUES {
+                format!("its datasets' requirements would add over {MAX_ADDED_VALUES} values to it")
+            } else {
+                continue;
+            };
+            let field = path!["spec", "affinity", "nodeAffinity", REQUIRED];
+            return Err(Refusal::new(field, problem, "mark fewer datasets as required"));
         }
         self.required = terms.into();
         Ok(())
@@ -98,10 +112,11 @@ pub fn preference(weight: i32, expression: Value) -> Value {
     Value::from_iter([("weight", weight.into()), ("preference", Value::from_iter([(EXPRESSIONS, vec![expression])]))])
 }
 
-fn with_expressions(term: &Value, more: &[Value]) -> Value {
-    let existing = items(&term[EXPRESSIONS]);
-    let expressions = existing.iter().chain(more.iter().filter(|expression| !existing.contains(expression)));
-    let mut term = term.as_object().cloned().unwrap_or_default();
-    term.insert(EXPRESSIONS.into(), expressions.cloned().collect());
-    term.into()
+fn with_expressions(mut term: Value, more: &[Value]) -> Value {
+    let missing: Vec<_> = more.iter().filter(|it| !items(&term[EXPRESSIONS]).contains(it)).cloned().collect();
+    match &mut term[EXPRESSIONS] {
+        Value::Array(expressions) => expressions.extend(missing),
+        other => *other = missing.into(),
+    }
+    term
 }

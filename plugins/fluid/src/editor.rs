@@ -68,12 +68,12 @@ impl<'a> PodEditor<'a> {
         &self.containers[list as usize]
     }
 
-    pub fn has_container(&self, name: &str) -> bool {
-        self.containers.iter().flatten().any(|container| container.name == name)
+    pub fn container_names(&self) -> impl Iterator<Item = &str> {
+        self.containers.iter().flatten().map(|container| &*container.name)
     }
 
-    pub fn has_volume(&self, name: &str) -> bool {
-        self.volumes.iter().any(|volume| volume.name == name)
+    pub fn volume_names(&self) -> impl Iterator<Item = &str> {
+        self.volumes.iter().map(|volume| &*volume.name)
     }
 
     pub fn volumes_of(&self, claim: &str) -> impl Iterator<Item = &Volume<'a>> {
@@ -82,13 +82,14 @@ impl<'a> PodEditor<'a> {
 
     /// Every mount of a claim, those of init containers first.
     pub fn mounts_of(&self, claim: &str) -> Vec<MountRef> {
-        let volumes: Vec<_> = self.volumes_of(claim).collect();
+        let mut volumes: Vec<_> = self.volumes_of(claim).collect();
+        volumes.sort_by_key(|volume| &volume.name);
         let mut found = Vec::new();
         for list in [ContainerList::Init, ContainerList::Main] {
             for (container, Container { mounts, .. }) in self.containers(list).iter().enumerate() {
                 for (index, mount) in mounts.iter().enumerate() {
-                    let Some(volume) = volumes.iter().find(|volume| volume.name == mount.volume) else { continue };
-                    found.push(MountRef { list, container, index, is_read_only: volume.is_read_only });
+                    let Ok(volume) = volumes.binary_search_by_key(&&mount.volume, |it| &it.name) else { continue };
+                    found.push(MountRef { list, container, index, is_read_only: volumes[volume].is_read_only });
                 }
             }
         }

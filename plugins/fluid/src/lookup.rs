@@ -1,13 +1,19 @@
 //! Resolves a pod's PersistentVolumeClaims to Fluid's objects.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use podsmith_api::json::{items, text};
+use podsmith_api::json::text;
 use podsmith_api::{Cached, Path, PodRequest, Refusal, Reply, RequestContext, Result, Source, named, path};
 
 use crate::cache::{self, Dataset, FuseDaemonSet, FuseVolume, Runtime, RuntimeKind, ScriptConfigMap};
 use crate::error::MutationError;
 use crate::keys::{self, is_true};
+
+/// Each dataset costs a pass over the pod's mounts and affinity terms.
+const MAX_DATASETS: usize = 256;
+/// For a serverless pod, where each also gets a sidecar and its volumes.
+const MAX_SERVERLESS_DATASETS: usize = 64;
 
 /// A PersistentVolumeClaim that refers to a Dataset.
 #[derive(Clone)]
@@ -46,16 +52,20 @@ impl<'a> Lookup<'a> {
 
     /// The pod's dataset claims, sorted by name and without duplicates.
     pub fn datasets(&self, reply: &mut Reply) -> Result<Vec<DatasetPvc<'a>>, MutationError> {
-        let mut datasets = Vec::new();
+        let limit = if self.is_serverless { MAX_SERVERLESS_DATASETS } else { MAX_DATASETS };
+        let (mut datasets, mut seen, from_templates) = (Vec::new(), BTreeSet::new(), self.claim_template_volumes());
         for volume in self.request.pod.volumes() {
             let Some(claim) = volume["persistentVolumeClaim"]["claimName"].as_str() else { continue };
             let volume = text(&volume["name"]);
-            if !self.is_from_claim_template(volume) {
+            if !from_templates.contains(volume) && seen.insert(claim) {
                 datasets.extend(self.resolve(claim, volume, reply)?);
+            }
+            if datasets.len() > limit {
+                let problem = format!("has the claims of over {limit} datasets, which is the limit for this pod");
+                return Err(Refusal::new(path!["spec", "volumes"], problem, "use fewer datasets").into());
             }
         }
         datasets.sort_by(|a, b| a.name.cmp(&b.name));
-        datasets.dedup_by(|a, b| a.name == b.name);
         Ok(datasets)
     }
 
@@ -133,11 +143,11 @@ impl<'a> Lookup<'a> {
         Err(MutationError::NotReady(Refusal::new(Path::default(), problem, "delete it, and podsmith creates it again")))
     }
 
-    /// Whether a previewed volume comes from a StatefulSet's claim template. Such a claim is created just before its
+    /// The previewed volumes that come from a StatefulSet's claim templates. Such a claim is created just before its
     /// pod.
-    fn is_from_claim_template(&self, volume: &str) -> bool {
-        let templates = self.request.preview.map(|preview| &preview.owner.direct().spec()["volumeClaimTemplates"]);
-        templates.is_some_and(|templates| items(templates).iter().any(|claim| claim["metadata"]["name"] == volume))
+    fn claim_template_volumes(&self) -> BTreeSet<&'a str> {
+        let templates = self.request.preview.into_iter().flat_map(|preview| preview.owner.direct().claim_templates());
+        templates.map(|claim| text(&claim["metadata"]["name"])).collect()
     }
 
     /// Gets an object that Fluid creates for a dataset, and refuses the pod if it is missing.

@@ -127,7 +127,7 @@ fn is_named_by_operator(scheduler: &Scheduler, metadata: Metadata<'_>) -> bool {
     let backend = scheduler.backend;
     metadata.custom_owner.is_some_and(|owner| {
         backend.group_key().is_none_or(|key| owner.get(&key).is_none())
-            && owner.roles().iter().all(|role| backend.group_of(role.template).is_none())
+            && owner.roles().iter().all(|role| backend.group_of(role.template(owner)).is_none())
     })
 }
 

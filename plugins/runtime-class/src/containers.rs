@@ -1,5 +1,6 @@
 //! What an executor adds to containers: a command, variables, a CA bundle, or Spin itself.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use podsmith_api::json::items;
@@ -57,15 +58,16 @@ impl ContainerSettings {
     /// With `enforce`, the variables and the CA bundle go to every app container, and replace the container's own.
     pub fn apply(&self, enforce: bool, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
         let pod = request.pod;
-        let targets = self.targets(request)?;
+        let (mut targets, ca_volume) = (self.targets(request)?, OnceCell::new());
+        targets.sort_unstable();
         for container in pod.all_containers() {
-            let is_target = targets.contains(&container.name());
+            let is_target = targets.binary_search(&container.name()).is_ok();
             if is_target {
                 self.set_command(container, &mut reply.patch)?;
             }
             if is_target || (enforce && !container.is_init()) {
                 self.set_variables(container, enforce, &mut reply.patch);
-                self.mount_ca(pod, container, enforce, &mut reply.patch);
+                self.mount_ca(pod, container, enforce, &ca_volume, &mut reply.patch);
             }
         }
         Ok(())
@@ -119,13 +121,23 @@ impl ContainerSettings {
         }
     }
 
-    fn mount_ca(&self, pod: Pod<'_>, container: Container<'_>, enforce: bool, patch: &mut Patch) {
+    fn mount_ca(
+        &self,
+        pod: Pod<'_>,
+        container: Container<'_>,
+        enforce: bool,
+        volume: &OnceCell<String>,
+        patch: &mut Patch,
+    ) {
         let Some(secret) = self.ca_secret.as_ref().filter(|_| enforce || !has_mount_at(container, CA_PATH)) else {
             return;
         };
-        let source = json!({"secretName": secret, "optional": true, "items": [{"key": CA_KEY, "path": CA_KEY}]});
-        let name = ca_volume_name(pod, &source);
-        patch.add(path!["spec", "volumes"], "name", json!({"name": name, "secret": source}));
+        let name = volume.get_or_init(|| {
+            let source = json!({"secretName": secret, "optional": true, "items": [{"key": CA_KEY, "path": CA_KEY}]});
+            let name = ca_volume_name(pod, &source);
+            patch.add(path!["spec", "volumes"], "name", json!({"name": name, "secret": source}));
+            name
+        });
         let mount = json!({"name": name, "mountPath": CA_PATH, "subPath": CA_KEY, "readOnly": true});
         patch.put(container.path().child("volumeMounts"), "mountPath", mount);
     }

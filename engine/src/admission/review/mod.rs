@@ -1,5 +1,6 @@
 //! The AdmissionReview envelope. It borrows from the request's body, and the response is written straight to bytes.
 
+mod cost;
 mod json;
 mod object;
 mod response;
@@ -135,6 +136,12 @@ impl<'a> Review<'a> {
     /// Whether it creates or updates the object itself.
     pub fn is_write(&self) -> bool {
         matches!(&*self.operation, "CREATE" | "UPDATE") && self.sub_resource.as_deref().is_none_or(str::is_empty)
+    }
+
+    /// Whether admitting it may take long although its `body` is small.
+    pub fn is_costly(&self, body: &[u8]) -> bool {
+        let has_no_key = self.object.as_ref().is_none_or(|object| object.unparsed_spec.is_some());
+        !(has_no_key && self.kind.kind == "Pod") && cost::is_costly(body)
     }
 
     /// The object, without `status` and `managedFields`, and its `spec` if that is still text.

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use podsmith_api::{
-    Error, Owner, Patch, Path, PodSet, Preview, Refusal, Reply, RequestContext, Result, Segment, Workload,
+    Error, Owner, Patch, Path, Pod, PodSet, Preview, Refusal, Reply, RequestContext, Result, Segment, Workload,
     WorkloadKind, WorkloadRequest,
 };
 
 use super::copies::Copies;
 use super::in_namespace;
 use crate::admission::keys::key_locations;
+use crate::admission::names;
 use crate::admission::plugins::{ActivePlugin, ActivePlugins, Subject, catch_panic};
 use crate::admission::preview::{self, warn_of_existing_refusals};
 use crate::admission::state::AdmissionState;
@@ -43,6 +44,12 @@ fn validate(
     state: &mut AdmissionState,
 ) -> Result<()> {
     let written = Arc::new(in_namespace(kind, &state.object, context.namespace));
+    let template = kind.template_path();
+    let of_template = || names::check(written.template()).map_err(|refusal| refusal.under(&template));
+    if let Err(refusal) = names::check(Pod::new(&state.object)).and_then(|()| of_template()) {
+        state.decision.deny(refusal.into());
+        return Ok(());
+    }
     let owner = Owner::previewing(written.clone());
     state.audited = Some(Vec::new());
 
@@ -60,20 +67,16 @@ fn validate(
         }
         state.record_reply(plugin, answer, reply, started)?;
     }
-    for position in positions(active, &owner) {
-        let subject = Subject::Pod(Some(Preview { owner: &owner, position }));
-        preview::run(active, owner.unmutated_pod(position), subject, &kind.template_path(), preview_context, state)?;
-    }
+    let pods = positions(active, &owner).into_iter().map(|position| {
+        (owner.unmutated_pod(position), Subject::Pod(Some(Preview { owner: &owner, position })), &template)
+    });
+    preview::run(active, written.object(), pods, preview_context, state)?;
 
-    let failed = state.decision.failed;
-    for refusal in std::mem::take(&mut state.decision.refusals) {
-        state.decision.deny(point_at_user_field(active, &written, refusal).into());
-    }
-    state.decision.failed = failed;
+    let copies = Copies::of(written.template(), &active.keys);
+    let as_written = |refusal| point_at_user_field(&copies, &written, refusal);
+    state.decision.refusals = std::mem::take(&mut state.decision.refusals).into_iter().map(as_written).collect();
     for (plugin, refusal) in state.audited.take().unwrap_or_default() {
-        state
-            .decision
-            .warn(plugin, format_args!("audit: would refuse: {}", point_at_user_field(active, &written, refusal)));
+        state.decision.warn(plugin, format_args!("audit: would refuse: {}", as_written(refusal)));
     }
     for (at, part) in key_locations(&written) {
         active.keys.check(part, &at, &mut state.decision);
@@ -89,7 +92,7 @@ fn positions(active: &ActivePlugins, owner: &Owner) -> Vec<u32> {
 }
 
 /// Points a refusal of a label or an annotation at where the user wrote it.
-fn point_at_user_field(active: &ActivePlugins, workload: &Workload, refusal: Refusal) -> Refusal {
+fn point_at_user_field(copies: &Copies<'_>, workload: &Workload, refusal: Refusal) -> Refusal {
     let template = workload.kind().template_path();
     let segments = refusal.field.segments();
     let segments = segments.strip_prefix(template.segments()).unwrap_or(segments);
@@ -98,7 +101,7 @@ fn point_at_user_field(active: &ActivePlugins, workload: &Workload, refusal: Ref
         return refusal;
     }
     let key = Path::from(segments[..3].to_vec());
-    let is_copy = Copies::of(workload.template(), &active.keys).has(name);
+    let is_copy = copies.has(name);
     let mut key_locations = key_locations(workload).skip(usize::from(is_copy));
     match key_locations.find(|(_, part)| key.find(part.json()).is_some()) {
         Some((at, _)) => Refusal { field: at.join(&key).join(&inside.to_vec().into()), ..refusal.clone() },

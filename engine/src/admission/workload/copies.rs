@@ -16,10 +16,10 @@ impl<'a> Copies<'a> {
     /// copy.
     pub fn of(template: Pod<'a>, keys: &KnownKeys) -> Self {
         let mut digests = template.get(&COPIED_DIGESTS).map(|digests| digests.split(','));
-        let mut copies = Self::default();
+        let (mut copies, mut unlisted) = (Self::default(), Vec::from_iter(keys.iter()));
         for name in template.get(&COPIED).into_iter().flat_map(|names| names.split(',')) {
             let digest = digests.as_mut().and_then(Iterator::next);
-            if let Some(known) = keys.iter().find(|known| known.key.name == name)
+            if let Some(known) = unlisted.extract_if(.., |known| known.key.name == name).next()
                 && let Some(value) = template.get(&known.key)
                 && digest.is_none_or(|digest| digest == names::digest(&[value]))
             {

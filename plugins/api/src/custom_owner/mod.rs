@@ -12,7 +12,7 @@ use crate::{Key, Object, Pod, Resource};
 
 pub use kinds::{OwnerKind, Project, labels};
 pub use object::CustomObject;
-pub use roles::{Role, role_of};
+pub use roles::{MAX_ROLES, Role, role_of};
 
 /// The custom resource that a pod belongs to.
 #[derive(Debug, Clone)]
@@ -55,14 +55,14 @@ impl CustomOwner {
     }
 
     /// Its pod templates, in the order of their ranks. For a LeaderWorkerSet, they describe one replica.
-    pub fn roles(&self) -> Vec<Role<'_>> {
-        roles::of(self.kind.project(), self.object())
+    pub fn roles(&self) -> &[Role] {
+        self.object.roles(self.kind.project())
     }
 
     /// The role that one of its pods was made from, if the pod's labels say so.
-    pub fn role_of(&self, pod: Pod<'_>) -> Option<Role<'_>> {
+    pub fn role_of(&self, pod: Pod<'_>) -> Option<&Role> {
         let name = role_of(pod)?;
-        self.roles().into_iter().find(|role| role.name == name)
+        self.roles().iter().find(|role| role.name == name)
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{Place, Workload, WorkloadKind};
 impl CustomOwner {
     /// The pod of a role at `position`, as admission would first see it. Its controller is this object, also where the
     /// operator would put a Job or a StatefulSet in between.
-    pub fn unmutated_pod(&self, role: &Role<'_>, position: u32) -> Value {
+    pub fn unmutated_pod(&self, role: &Role, position: u32) -> Value {
         let (object, resource) = (self.object(), self.resource());
         let name = if object.name().is_empty() { object.generate_name().trim_end_matches('-') } else { object.name() };
         let owner = json!({
@@ -23,13 +23,13 @@ impl CustomOwner {
             "apiVersion": "v1",
             "kind": "Pod",
             "metadata": {"name": pod_name, "namespace": object.namespace(), "ownerReferences": [owner]},
-            "spec": role.template.spec(),
+            "spec": role.template(self).spec(),
         });
         for place in [Place::Label, Place::Annotation] {
-            let of_job = role.job.into_iter().flat_map(|job| job.entries(place));
+            let of_job = role.job(self).into_iter().flat_map(|job| job.entries(place));
             let of_job = of_job.filter(|(key, _)| key.starts_with(crate::keys::PREFIX));
             of_job.for_each(|(key, value)| pod["metadata"][place.map()][key] = value.into());
-            for (key, value) in pairs(&role.template.json()["metadata"][place.map()]) {
+            for (key, value) in pairs(&role.template(self).json()["metadata"][place.map()]) {
                 pod["metadata"][place.map()][key] = value.clone();
             }
         }
@@ -44,11 +44,12 @@ impl CustomOwner {
     }
 
     /// The labels by which the operator tells its pods apart.
-    fn identity(&self, name: &str, role: &Role<'_>, position: u32) -> Vec<(&str, String)> {
-        let (name, role_name) = (name.to_owned(), role.name.to_string());
+    fn identity(&self, name: &str, role: &Role, position: u32) -> Vec<(&str, String)> {
+        let (name, role_name) = (name.to_owned(), role.name.clone());
         let mut identity = match self.kind().project() {
             Project::JobSet => {
-                let job = Workload::new(WorkloadKind::Job, role.job.map_or(Value::Null, |job| job.json().clone()));
+                let job =
+                    Workload::new(WorkloadKind::Job, role.job(self).map_or(Value::Null, |job| job.json().clone()));
                 let completions = job.completions().unwrap_or(job.replicas()).max(1);
                 vec![
                     (labels::JOB_SET_NAME, name),

@@ -1,27 +1,30 @@
 //! The pod templates of a custom resource, and how many pods its operator makes from each.
 
-use std::borrow::Cow;
+use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::CustomOwner;
 use super::kinds::{Project, labels};
 use crate::json::{items, pairs, text};
-use crate::{Object, Path, Pod, Workload, WorkloadKind, path};
+use crate::{Object, Path, Pod, Segment, path};
 
+/// How many pod templates a custom resource may have at admission.
+pub const MAX_ROLES: usize = 1000;
+/// No field of a CRD has a longer name. Each role's path has its own copy of the names.
+const MAX_FIELD_LENGTH: usize = 253;
 const EXCLUSIVE_TOPOLOGY: &str = "leaderworkerset.sigs.k8s.io/exclusive-topology";
 
 /// One pod template of a custom resource: a replicated Job, a replica type, the leader or the workers.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub struct Role<'a> {
+pub struct Role {
     /// As [`role_of`] gives it for its pods.
-    pub name: Cow<'a, str>,
+    pub name: String,
     /// Where the template stands in the object.
     pub path: Path,
-    /// The template.
-    pub template: Pod<'a>,
-    /// A JobSet's Job template, which can hold keys too.
-    pub job: Option<Object<'a>>,
+    /// Where a JobSet's Job template stands.
+    job_path: Option<Path>,
     /// How many pods it has at once, if podsmith can tell.
     pub pods: Option<u32>,
     /// How many ranks it has. That is more than `pods` for Jobs that run in several waves.
@@ -41,69 +44,83 @@ pub fn role_of(pod: Pod<'_>) -> Option<&str> {
     [labels::JOB_SET_ROLE, labels::KUBEFLOW_REPLICA_TYPE, labels::KUBEFLOW_JOB_ROLE].iter().find_map(|it| pod.label(it))
 }
 
-pub(super) fn of(project: Project, object: Object<'_>) -> Vec<Role<'_>> {
+pub(super) fn of(project: Project, object: Object<'_>) -> Vec<Role> {
     let mut roles = match project {
         Project::JobSet => of_job_set(object),
         Project::LeaderWorkerSet => of_leader_worker_set(object),
         Project::Kubeflow => of_kubeflow_job(object),
         Project::Other => {
             let mut found = Vec::new();
-            find_templates(object, &object.json()["spec"], &path!["spec"], &mut found);
+            find_templates(&object.json()["spec"], &mut vec!["spec".into()], &mut found);
             found
         }
     };
-    roles.retain(|role| role.template.spec().is_object());
+    roles.retain(|role| role.path.find(object.json()).is_some_and(|template| template["spec"].is_object()));
     roles
 }
 
-impl<'a> Role<'a> {
-    fn new(object: Object<'a>, name: impl Into<Cow<'a, str>>, path: Path, pods: Option<u32>) -> Self {
-        let template = Pod::new(path.find(object.json()).unwrap_or(&Value::Null));
+impl Role {
+    fn new(name: impl Into<String>, path: Path, pods: Option<u32>) -> Self {
         let ranks = pods.unwrap_or(1);
-        Self { name: name.into(), path, template, job: None, pods, ranks, starts_later: false, succeeded: 0 }
+        Self { name: name.into(), path, job_path: None, pods, ranks, starts_later: false, succeeded: 0 }
+    }
+
+    /// Its pod template in the owner that it is a role of.
+    pub fn template<'o>(&self, owner: &'o CustomOwner) -> Pod<'o> {
+        Pod::new(self.path.find(owner.object().json()).unwrap_or(&Value::Null))
+    }
+
+    /// Its Job template in a JobSet, which can hold keys too.
+    pub fn job<'o>(&self, owner: &'o CustomOwner) -> Option<Object<'o>> {
+        self.job_path.as_ref()?.find(owner.object().json()).map(Object::new)
     }
 }
 
-fn of_job_set(object: Object<'_>) -> Vec<Role<'_>> {
+fn of_job_set(object: Object<'_>) -> Vec<Role> {
     let (spec, statuses) = (&object.json()["spec"], items(&object.json()["status"]["replicatedJobsStatus"]));
     let is_in_order = spec["startupPolicy"]["startupPolicyOrder"] == "InOrder";
+    let statuses: HashMap<_, _> = statuses.iter().map(|status| (text(&status["name"]), status)).collect();
     let mut roles = Vec::new();
     for (index, entry) in items(&spec["replicatedJobs"]).iter().enumerate() {
-        let (job, jobs) = (Workload::new(WorkloadKind::Job, entry["template"].clone()), count(&entry["replicas"], 1));
-        let completions = job.completions().unwrap_or(job.replicas());
-        let pods_per_job = completions.min(job.replicas());
-        let status = statuses.iter().find(|status| status["name"] == entry["name"]).unwrap_or(&Value::Null);
-        let path = path!["spec", "replicatedJobs", index, "template", "spec", "template"];
+        let (job, jobs) = (&entry["template"]["spec"], count(&entry["replicas"], 1));
+        let parallelism = count(&job["parallelism"], 1);
+        let completions = count(&job["completions"], parallelism);
+        let pods_per_job = completions.min(parallelism);
+        let status = statuses.get(text(&entry["name"])).copied().unwrap_or(&Value::Null);
+        let job_path = path!["spec", "replicatedJobs", index, "template"];
+        let path = job_path.join(&path!["spec", "template"]);
         roles.push(Role {
-            job: Some(Object::new(&entry["template"])),
+            job_path: Some(job_path),
             ranks: jobs.saturating_mul(completions),
             starts_later: (is_in_order && index > 0) || !items(&entry["dependsOn"]).is_empty(),
             succeeded: count(&status["succeeded"], 0).saturating_mul(pods_per_job),
-            ..Role::new(object, text(&entry["name"]), path, Some(jobs.saturating_mul(pods_per_job)))
+            ..Role::new(text(&entry["name"]), path, Some(jobs.saturating_mul(pods_per_job)))
         });
     }
     roles
 }
 
-fn of_leader_worker_set(object: Object<'_>) -> Vec<Role<'_>> {
+fn of_leader_worker_set(object: Object<'_>) -> Vec<Role> {
     let (spec, at) = (&object.json()["spec"], path!["spec", "leaderWorkerTemplate"]);
     let replica = &spec["leaderWorkerTemplate"];
     let leader = if replica["leaderTemplate"].is_object() { "leaderTemplate" } else { "workerTemplate" };
     let workers = count(&replica["size"], 1).saturating_sub(1);
     let starts_later = spec["startupPolicy"] == "LeaderReady" || object.annotation(EXCLUSIVE_TOPOLOGY).is_some();
     vec![
-        Role::new(object, "leader", at.child(leader), Some(1)),
-        Role { starts_later, ..Role::new(object, "worker", at.child("workerTemplate"), Some(workers)) },
+        Role::new("leader", at.child(leader), Some(1)),
+        Role { starts_later, ..Role::new("worker", at.child("workerTemplate"), Some(workers)) },
     ]
 }
 
-fn of_kubeflow_job(object: Object<'_>) -> Vec<Role<'_>> {
+fn of_kubeflow_job(object: Object<'_>) -> Vec<Role> {
     let (spec, mut roles) = (&object.json()["spec"], Vec::new());
-    for (field, replica_specs) in pairs(spec).filter(|(field, _)| field.ends_with("ReplicaSpecs")) {
+    for (field, replica_specs) in
+        pairs(spec).filter(|(field, _)| field.ends_with("ReplicaSpecs") && field.len() <= MAX_FIELD_LENGTH)
+    {
         for (name, replica) in pairs(replica_specs) {
             let (path, pods) = (path!["spec", field, name, "template"], count(&replica["replicas"], 1));
             let starts_later = name == "Launcher" && spec["launcherCreationPolicy"] == "WaitForWorkersReady";
-            roles.push(Role { starts_later, ..Role::new(object, name.to_lowercase(), path, Some(pods)) });
+            roles.push(Role { starts_later, ..Role::new(name.to_lowercase(), path, Some(pods)) });
         }
     }
     roles.sort_by_key(|role| match &*role.name {
@@ -115,16 +132,26 @@ fn of_kubeflow_job(object: Object<'_>) -> Vec<Role<'_>> {
 }
 
 /// Operators put pod templates under keys such as `template` and `podTemplate`, at any depth.
-fn find_templates<'a>(object: Object<'a>, value: &Value, at: &Path, found: &mut Vec<Role<'a>>) {
-    for (index, item) in items(value).iter().enumerate().filter(|(_, item)| item.is_object()) {
-        find_templates(object, item, &at.child(index), found);
+fn find_templates(value: &Value, at: &mut Vec<Segment>, found: &mut Vec<Role>) {
+    if found.len() > MAX_ROLES {
+        return;
     }
-    for (key, child) in pairs(value).filter(|(_, child)| child.is_object() || child.is_array()) {
-        if key.contains("emplate") && Pod::new(child).containers().len() > 0 {
-            found.push(Role::new(object, "", at.child(key), None));
-        } else {
-            find_templates(object, child, &at.child(key), found);
+    for (index, item) in items(value).iter().enumerate().filter(|(_, item)| item.is_object()) {
+        at.push(index.into());
+        find_templates(item, at, found);
+        at.pop();
+    }
+    for (key, child) in pairs(value) {
+        if key.len() > MAX_FIELD_LENGTH || !(child.is_object() || child.is_array()) {
+            continue;
         }
+        at.push(key.into());
+        if key.contains("emplate") && Pod::new(child).containers().len() > 0 && found.len() <= MAX_ROLES {
+            found.push(Role::new("", at.clone().into(), None));
+        } else {
+            find_templates(child, at, found);
+        }
+        at.pop();
     }
 }
 

@@ -1,5 +1,6 @@
 //! What Kubernetes' controllers and API server would make of a template, before any webhook sees it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
@@ -24,6 +25,12 @@ pub struct PodSet {
     pub position: u32,
     /// How many of them the owner has. A set with 0 is still checked, because scaling up would create its pods.
     pub count: u32,
+}
+
+impl Preview<'_> {
+    /// The most that the previews of one object may cost together, as [`json::size`](crate::json::size) counts. Each
+    /// kind of pod is previewed, so the work is their number times their size.
+    pub const MAX_TOTAL_SIZE: usize = 500_000;
 }
 
 impl Owner {
@@ -113,8 +120,8 @@ fn set_stateful_identity(pod: &mut Value, owner: &Workload, ordinal: u32) {
     let claimed = claims
         .iter()
         .map(|claim| json!({"name": claim, "persistentVolumeClaim": {"claimName": format!("{claim}-{name}")}}));
-    let others =
-        owner.template().volumes().iter().filter(|volume| !claims.iter().any(|claim| volume["name"] == *claim));
+    let names: HashSet<_> = claims.iter().copied().map(Some).collect();
+    let others = owner.template().volumes().iter().filter(|volume| !names.contains(&volume["name"].as_str()));
     *ensure_path(pod, &["spec", "volumes"]) = claimed.chain(others.cloned()).collect();
 }
 

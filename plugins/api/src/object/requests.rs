@@ -1,5 +1,7 @@
 //! What pods request, by the rules of Kubernetes' scheduler.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::json::pairs;
@@ -23,27 +25,30 @@ impl Requests {
 
     /// The most that a pod's containers request at any one time.
     pub fn of_containers(pod: Pod<'_>) -> Self {
-        let (mut running, mut starting) = (Self::default(), Self::default());
+        let (mut running, mut starting) = (BTreeMap::<&str, Quantity>::new(), BTreeMap::<&str, Quantity>::new());
         for container in pod.all_containers() {
             let resources = &container.json()["resources"];
             // The API server has not yet filled in the requests of a previewed pod's injected containers.
-            let mut own = Self::from_json(&resources["limits"]);
-            own.combine(&Self::from_json(&resources["requests"]), |_, request| request);
-            if container.is_init() && !container.is_sidecar() {
-                // An init container runs together with only the sidecars that started before it.
-                own.add(&running);
-                starting.combine(&own, Quantity::max);
-            } else {
-                running.add(&own);
+            let limits = amounts(&resources["limits"]).filter(|(name, _)| resources["requests"][name].is_null());
+            for (name, amount) in amounts(&resources["requests"]).chain(limits) {
+                if container.is_init() && !container.is_sidecar() {
+                    // An init container runs together with only the sidecars that started before it.
+                    let total = running.get(name).map_or(amount, |sidecars| amount + *sidecars);
+                    starting.entry(name).and_modify(|most| *most = total.max(*most)).or_insert(total);
+                } else {
+                    running.entry(name).and_modify(|sum| *sum = *sum + amount).or_insert(amount);
+                }
             }
         }
-        running.combine(&starting, Quantity::max);
-        running
+        for (name, total) in starting {
+            running.entry(name).and_modify(|sum| *sum = total.max(*sum)).or_insert(total);
+        }
+        running.into_iter().collect()
     }
 
     /// From a map of quantities. What is not a quantity is left out; the API server refuses it.
     pub fn from_json(map: &Value) -> Self {
-        pairs(map).filter_map(|(name, it)| Some((name.as_str(), Quantity::from_json(it).ok()?))).collect()
+        amounts(map).collect()
     }
 
     /// A map of quantities, or `null` if there are none.
@@ -74,18 +79,24 @@ impl Requests {
 
     /// The amount of one resource.
     pub fn get(&self, name: &str) -> Option<Quantity> {
-        self.iter().find(|(known, _)| *known == name).map(|(_, amount)| amount)
+        self.0.binary_search_by(|(known, _)| (**known).cmp(name)).ok().map(|found| self.0[found].1)
     }
 
     /// Merges in the other's amounts. `merge` decides for a resource that both have.
     fn combine(&mut self, other: &Self, merge: impl Fn(Quantity, Quantity) -> Quantity) {
+        let sorted = self.0.len();
         for (name, amount) in &other.0 {
-            match self.0.binary_search_by(|(known, _)| known.cmp(name)) {
+            match self.0[..sorted].binary_search_by(|(known, _)| known.cmp(name)) {
                 Ok(found) => self.0[found].1 = merge(self.0[found].1, *amount),
-                Err(gap) => self.0.insert(gap, (name.clone(), *amount)),
+                Err(_) => self.0.push((name.clone(), *amount)),
             }
         }
+        self.0.sort();
     }
+}
+
+fn amounts(map: &Value) -> impl Iterator<Item = (&str, Quantity)> {
+    pairs(map).filter_map(|(name, it)| Some((name.as_str(), Quantity::from_json(it).ok()?)))
 }
 
 /// From amounts of different resources.

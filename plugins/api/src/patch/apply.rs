@@ -2,8 +2,9 @@
 
 use serde_json::{Map, Value};
 
+use super::lookup::ListLookup;
 use super::{Edit, Patch, writer};
-use crate::json::{self, Lookup};
+use crate::json;
 use crate::{Path, Segment};
 
 /// An edit that does not fit the object.
@@ -22,6 +23,8 @@ pub struct Operations {
     /// The operations, separated by commas.
     text: Vec<u8>,
     count: usize,
+    /// Valid for one call of [`apply`](Self::apply), since the next may get another object.
+    lists: ListLookup,
 }
 
 impl Operations {
@@ -30,6 +33,7 @@ impl Operations {
     /// # Errors
     /// An edit that names a missing list item, or goes through a value of the wrong type. Earlier edits stay.
     pub fn apply(&mut self, patch: Patch, object: &mut Value) -> Result<bool, ApplyError> {
+        self.lists = ListLookup::default();
         let before = self.count;
         let mut pointer = String::with_capacity(96);
         for (field, edit) in patch.edits {
@@ -78,7 +82,7 @@ impl Operations {
                 Ok(())
             }
             (Value::Array(list), Segment::Index(_) | Segment::Named(_)) => {
-                let Some(position) = segment.position(list) else {
+                let Some(position) = self.lists.position(pointer, list, segment) else {
                     return if matches!(edit, Edit::Remove) { Ok(()) } else { Err(NO_SUCH_ITEM) };
                 };
                 push_index(pointer, position);
@@ -101,14 +105,14 @@ impl Operations {
             Edit::Remove => Err("the whole object cannot be removed"),
             Edit::Add { item, identity, position } => {
                 let list = node.as_array_mut().ok_or(NOT_A_LIST)?;
-                match find(list, &item, identity) {
+                match self.lists.find(pointer, list, &item, identity) {
                     Some(_) => Ok(()),
                     None => self.insert(list, position, item, pointer),
                 }
             }
             Edit::Put { item, identity } => {
                 let list = node.as_array_mut().ok_or(NOT_A_LIST)?;
-                match find(list, &item, Some(identity)) {
+                match self.lists.find(pointer, list, &item, Some(identity)) {
                     Some(position) => {
                         push_index(pointer, position);
                         self.replace(&mut list[position], item, pointer)
@@ -150,6 +154,7 @@ impl Operations {
             return Err("there is no memory for it");
         }
         self.count += 1;
+        self.lists.invalidate(pointer, value.filter(|_| op == "replace"));
         Ok(())
     }
 }
@@ -174,16 +179,6 @@ fn build(rest: &[Segment], edit: Edit) -> Result<Option<Value>, &'static str> {
         Segment::Index(_) | Segment::Named(_) => Err(NO_SUCH_ITEM),
     };
     rest.iter().rev().try_fold(leaf, wrap).map(Some)
-}
-
-fn find(list: &[Value], item: &Value, identity: Option<&str>) -> Option<usize> {
-    match identity {
-        Some(field) => {
-            let wanted = item.at(field);
-            list.iter().position(|other| other.at(field) == wanted)
-        }
-        None => list.iter().position(|other| other == item),
-    }
 }
 
 fn push_key(pointer: &mut String, mut key: &str) {

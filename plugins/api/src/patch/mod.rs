@@ -4,6 +4,7 @@
 //! it then is. That is where keys are escaped, parents are created, and edits that change nothing are dropped.
 
 mod apply;
+mod lookup;
 mod writer;
 
 use serde_json::Value;

@@ -35,9 +35,15 @@ pub fn decode_from<'de, T: DeserializeOwned>(deserializer: impl serde::Deseriali
 pub fn closest_match<'k>(name: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
     // Edit distance is quadratic, so compare only the start of a very long name.
     let name = name.get(..name.floor_char_boundary(128))?.to_lowercase();
-    let distance = |candidate: &str| strsim::osa_distance(&name, &candidate.to_lowercase());
-    let close = |(distance, candidate): &(usize, &str)| *distance <= candidate.len().div_ceil(3).min(4);
-    known.into_iter().map(|candidate| (distance(candidate), candidate)).filter(close).min().map(|(_, name)| name)
+    let length = name.chars().count();
+    let if_close = |candidate: &'k str| {
+        let most = candidate.len().div_ceil(3).min(4);
+        // The distance is at least the difference in length, which is much cheaper to find.
+        (candidate.chars().count().abs_diff(length) <= most)
+            .then(|| (strsim::osa_distance(&name, &candidate.to_lowercase()), candidate))
+            .filter(|(distance, _)| *distance <= most)
+    };
+    known.into_iter().filter_map(if_close).min().map(|(_, name)| name)
 }
 
 /// Splits one of serde's messages into a problem and a fix.

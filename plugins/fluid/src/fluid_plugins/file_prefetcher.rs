@@ -1,5 +1,7 @@
 //! FilePrefetcher: adds a container that reads a pod's files into the cache.
 
+use std::collections::{HashMap, HashSet};
+
 use podsmith_api::{Key, Pod, Refusal, named, path};
 use serde_json::{Value, json};
 
@@ -12,6 +14,8 @@ use crate::scripts;
 const CONTAINER: &str = "fluid-file-prefetcher";
 const STATUS_VOLUME: &str = "fluid-file-prefetcher-status-vol";
 const STATUS_PATH: &str = "/tmp/fluid-file-prefetcher/status";
+/// Linux starts no program that has a longer variable. The list has each entry once for each volume of its claim.
+const MAX_FILE_LIST_BYTES: usize = 128 << 10;
 const WAIT: &str = include_str!("../../scripts/wait-for-prefetch.sh");
 
 pub fn apply(default_image: &str, datasets: &[DatasetPvc<'_>], editor: &mut PodEditor<'_>) -> Result<(), Refusal> {
@@ -19,14 +23,20 @@ pub fn apply(default_image: &str, datasets: &[DatasetPvc<'_>], editor: &mut PodE
         return Ok(());
     }
     let options = Options::of(editor.pod, default_image)?;
-    let (mut mounts, mut files) = (Vec::new(), Vec::new());
+    let (mut mounts, mut files, mut length, mut volumes) = (Vec::new(), Vec::new(), 0, HashMap::new());
     for (claim, glob) in files_to_prefetch(editor.pod, datasets) {
-        for volume in editor.volumes_of(claim) {
-            let mount = json!({"name": volume.name, "mountPath": format!("/data/{}", volume.name)});
-            files.push(format!("/data/{}{glob}", volume.name));
-            if !mounts.contains(&mount) {
-                mounts.push(mount);
+        let names = volumes.entry(claim).or_insert_with(|| {
+            let names: Vec<_> = editor.volumes_of(claim).map(|volume| &*volume.name).collect();
+            mounts.extend(names.iter().map(|name| json!({"name": name, "mountPath": format!("/data/{name}")})));
+            names
+        });
+        for file in names.iter().map(|name| format!("/data/{name}{glob}")) {
+            length += file.len() + 1;
+            if length > MAX_FILE_LIST_BYTES {
+                let problem = format!("makes a list of over {} KiB, which is the limit", MAX_FILE_LIST_BYTES >> 10);
+                return Err(Refusal::new(keys::PREFETCH_FILES.field(), problem, "use globs in place of single files"));
             }
+            files.push(file);
         }
     }
     if files.is_empty() {
@@ -34,7 +44,7 @@ pub fn apply(default_image: &str, datasets: &[DatasetPvc<'_>], editor: &mut PodE
         return Ok(());
     }
     check_names(editor)?;
-    if editor.has_container(CONTAINER) {
+    if editor.container_names().any(|name| name == CONTAINER) {
         // The profile lists FilePrefetcher twice.
         return Ok(());
     }
@@ -101,9 +111,13 @@ impl<'a> Options<'a> {
                 let fix = "write exactly one \"=\" in each item, and one space between items";
                 return Err(Refusal::new(keys::PREFETCH_ENV.field(), problem, fix));
             };
-            env.retain(|(earlier, _)| *earlier != name);
             env.push((name, value));
         }
+        // The last value of a name wins.
+        let mut seen = HashSet::new();
+        env.reverse();
+        env.retain(|(name, _)| seen.insert(*name));
+        env.reverse();
         Ok(Self { image, is_async, timeout, env })
     }
 }
@@ -119,7 +133,7 @@ fn files_to_prefetch<'a>(pod: Pod<'a>, datasets: &'a [DatasetPvc<'_>]) -> Vec<(&
             .map(|entry| {
                 entry.split_once('/').map_or_else(|| everything(entry), |(claim, glob)| (claim, normalize_glob(glob)))
             })
-            .filter(|(claim, _)| datasets.iter().any(|pvc| pvc.name == *claim))
+            .filter(|(claim, _)| datasets.binary_search_by_key(claim, |pvc| &pvc.name).is_ok())
             .collect(),
     }
 }

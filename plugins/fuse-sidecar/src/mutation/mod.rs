@@ -12,7 +12,7 @@ mod views;
 mod volume;
 mod warnings;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use podsmith_api::json::text;
 use podsmith_api::{Container, Error, Pod, PodRequest, Refusal, Reply, Result, named, path};
@@ -20,10 +20,13 @@ use podsmith_fuse_layout::Role;
 use serde_json::Value;
 
 use crate::{DRIVER, FuseSidecar};
-use mounts::MountsByVolume;
+use mounts::{ContainerIndexes, MountsByVolume};
 use sizing::Sizing;
 use views::Views;
 use volume::FuseVolume;
+
+/// Each gets a sidecar, which is sized against all of the pod's containers.
+const MAX_VOLUMES: usize = 256;
 
 /// What is added to the pod.
 #[derive(Default)]
@@ -40,7 +43,9 @@ pub fn mutate(plugin: &FuseSidecar, request: &PodRequest<'_>, reply: &mut Reply)
         return Ok(());
     }
 
-    let mounts = MountsByVolume::of(pod);
+    let indexes = ContainerIndexes::of(pod);
+    let mut mounts = MountsByVolume::of(pod, &indexes);
+    let mut containers: Option<HashMap<_, _>> = None;
     let (mut refusals, mut requested, mut injected) = (Vec::new(), Vec::new(), Vec::new());
     for json in fuse_volumes {
         match role(json) {
@@ -48,7 +53,11 @@ pub fn mutate(plugin: &FuseSidecar, request: &PodRequest<'_>, reply: &mut Reply)
             // A control volume is what gives a pod a FUSE connection, and a pod's author could write one by hand, so
             // its profile is checked too.
             Some(Role::Control { volume, profile }) => match volume::allowed_profile(plugin, profile, namespace) {
-                Ok(_) => injected.extend(pod.container(&sidecar::name(volume)).map(|sidecar| (volume, sidecar))),
+                Ok(_) => {
+                    let by_name = || pod.all_containers().map(|container| (container.name(), container)).collect();
+                    let sidecar = containers.get_or_insert_with(by_name).remove(&*sidecar::name(volume));
+                    injected.extend(sidecar.map(|sidecar| (volume, sidecar)));
+                }
                 Err(refusal) => {
                     refusals.push(Refusal { field: path!["spec", "volumes", named(name(json))], ..refusal })
                 }
@@ -57,7 +66,7 @@ pub fn mutate(plugin: &FuseSidecar, request: &PodRequest<'_>, reply: &mut Reply)
         }
     }
     requested.retain(|volume| {
-        let is_mounted = !mounts.of_volume(volume.name).is_empty();
+        let is_mounted = mounts.has_volume(volume.name);
         // The kubelet ignores an unmounted volume. It stays unchanged in case another webhook adds a container that
         // mounts it.
         if !is_mounted {
@@ -68,13 +77,17 @@ pub fn mutate(plugin: &FuseSidecar, request: &PodRequest<'_>, reply: &mut Reply)
     if requested.is_empty() && injected.is_empty() {
         return Error::unless_empty(refusals);
     }
+    if requested.len() + injected.len() > MAX_VOLUMES {
+        let problem = format!("has over {MAX_VOLUMES} FUSE volumes, which is the limit");
+        return Err(Refusal::new(path!["spec", "volumes"], problem, "mount one volume at several sub-paths").into());
+    }
 
     let mut additions = Additions::default();
-    let mut all_views = inject(request, &requested, &mounts, &mut additions, reply, &mut refusals)?;
+    let mut all_views = inject(request, &requested, &mut mounts, &mut additions, reply, &mut refusals)?;
     let earlier_views = injected.iter().map(|(volume, sidecar)| Views::of_sidecar(volume, *sidecar));
     let mut earlier_views: Vec<_> = earlier_views.collect();
     for views in &mut earlier_views {
-        views.assign(&mounts, &mut reply.patch, &mut refusals);
+        views.assign(&mut mounts, &mut reply.patch, &mut refusals);
         additions.volumes.extend(views.new_volumes());
     }
     refusals.extend(name_conflicts(pod, &additions));
@@ -96,7 +109,7 @@ pub fn mutate(plugin: &FuseSidecar, request: &PodRequest<'_>, reply: &mut Reply)
 fn inject(
     request: &PodRequest<'_>,
     requested: &[FuseVolume<'_>],
-    mounts: &MountsByVolume<'_>,
+    mounts: &mut MountsByVolume<'_>,
     additions: &mut Additions,
     reply: &mut Reply,
     refusals: &mut Vec<Refusal>,
@@ -104,7 +117,7 @@ fn inject(
     if requested.is_empty() {
         return Ok(HashSet::new());
     }
-    let (pod, sizing) = (request.pod, Sizing::new(request, requested.len())?);
+    let (pod, mut sizing) = (request.pod, Sizing::new(request, requested.len())?);
     if !pod.volumes().iter().any(|json| name(json) == sidecar::HELPER_VOLUME && role(json) == Some(Role::Helper)) {
         additions.volumes.push(volume::for_role(sidecar::HELPER_VOLUME, Role::Helper, true));
     }
@@ -118,9 +131,9 @@ fn inject(
         reply.patch.put(path!["spec", "volumes"], "name", whole);
         additions.volumes.extend(views.new_volumes());
 
-        let Some(app) = mounts.of_volume(volume.name).first().map(|mount| mount.container) else { continue };
+        let Some(app) = assigned.first().map(|(mount, _)| mount.container) else { continue };
         let resources = sizing.fit(volume, reply);
-        additions.sidecars.push(sidecar::container(pod, app, volume, &views, resources, &mut additions.volumes));
+        additions.sidecars.push(sidecar::container(pod, app, volume, &views, resources, &mut additions.volumes)?);
         for secret in &volume.profile.pull_secrets {
             reply.patch.add(path!["spec", "imagePullSecrets"], "name", serde_json::json!({"name": secret}));
         }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use podsmith_api::json::text;
-use podsmith_api::{Container, Pod, names};
+use podsmith_api::{Container, Pod, Refusal, names};
 use podsmith_fuse_layout::{CONTROL, HELPER, ROOT, Role, SECRET_PATH, SECRET_SOURCE, View};
 use serde_json::{Map, Value, json};
 
@@ -15,6 +15,8 @@ use crate::profile::{Profile, string_field};
 /// The volume that holds the helper program. All of a pod's sidecars share it.
 pub const HELPER_VOLUME: &str = "podsmith-helper";
 const DEFAULT_USER: u32 = 65532;
+/// Each sidecar gets a copy of these, and each is compared with the others.
+const MAX_INHERITED_MOUNTS: usize = 64;
 const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 /// Where the helper is mounted over the image's own `fusermount`, which cannot mount without privilege. libfuse tries
 /// the path that it was built with before `PATH`.
@@ -39,19 +41,19 @@ pub fn container(
     views: &Views<'_>,
     resources: Value,
     volumes: &mut Vec<Value>,
-) -> Value {
+) -> Result<Value, Refusal> {
     let (user, group) = user_and_group(pod, app, volume.profile);
     let mut container = Value::Object(volume.profile.container.clone());
     container["name"] = name(volume.name).into();
     container["command"] = command(volume, views).into();
     container["env"] = env(app, volume, views).into();
-    container["volumeMounts"] = mounts(app, volume, Role::Passwd { user, group }, volumes).into();
+    container["volumeMounts"] = mounts(app, volume, Role::Passwd { user, group }, volumes)?.into();
     container["resources"] = resources;
     container["securityContext"] = json!({
         "runAsUser": user, "runAsGroup": group, "runAsNonRoot": true, "allowPrivilegeEscalation": false,
         "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"},
     });
-    container
+    Ok(container)
 }
 
 /// Runs the daemon as the app's user and group. Most daemons report their own as each file's owner, so the app gets
@@ -91,7 +93,12 @@ fn env(app: Container<'_>, volume: &FuseVolume<'_>, views: &Views<'_>) -> Vec<Va
     env
 }
 
-fn mounts(app: Container<'_>, volume: &FuseVolume<'_>, passwd_role: Role<'_>, volumes: &mut Vec<Value>) -> Vec<Value> {
+fn mounts(
+    app: Container<'_>,
+    volume: &FuseVolume<'_>,
+    passwd_role: Role<'_>,
+    volumes: &mut Vec<Value>,
+) -> Result<Vec<Value>, Refusal> {
     let profile = volume.profile;
     let own_name = |purpose: &str| names::fitted(&format!("podsmith-{purpose}-{}", volume.name));
     let read_only = |name: &str, path: &str| json!({"name": name, "mountPath": path, "readOnly": true});
@@ -115,7 +122,14 @@ fn mounts(app: Container<'_>, volume: &FuseVolume<'_>, passwd_role: Role<'_>, vo
     };
     volumes.extend(profile.volumes.iter().map(renamed));
     let mut chosen: Vec<_> = profile.mounts.iter().map(renamed).collect();
-    for mount in app.mounts().iter().filter(|mount| profile.inherits_volume(super::name(mount))) {
+    let candidates = if profile.inherit.volumes.is_empty() { &[] } else { app.mounts() };
+    for (earlier, mount) in candidates.iter().filter(|mount| profile.inherits_volume(super::name(mount))).enumerate() {
+        if earlier == MAX_INHERITED_MOUNTS {
+            let problem =
+                format!("the FUSE sidecar would inherit over {MAX_INHERITED_MOUNTS} of these, which is the limit");
+            let fix = "mount fewer of the volumes that the profile lists under inherit.volumes";
+            return Err(Refusal::new(app.path().child("volumeMounts"), problem, fix));
+        }
         let path = text(&mount["mountPath"]);
         if !Path::new(path).starts_with(ROOT) && !is_covered(path, &chosen) {
             let mut mount = mount.clone();
@@ -136,7 +150,7 @@ fn mounts(app: Container<'_>, volume: &FuseVolume<'_>, passwd_role: Role<'_>, vo
         mounts.push(control_mount(TOKEN_PATH));
     }
     mounts.extend(chosen);
-    mounts
+    Ok(mounts)
 }
 
 /// Whether one of the mounts is at the path or above it.

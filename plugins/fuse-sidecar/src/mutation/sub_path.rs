@@ -5,7 +5,7 @@
 
 use podsmith_api::json::{items, text};
 use podsmith_api::names::{is_data_key, stays_inside};
-use podsmith_api::{Container, Refusal, names};
+use podsmith_api::{Refusal, names};
 use podsmith_fuse_layout::{Segment, VARIABLE_PREFIX};
 use serde_json::{Value, json};
 
@@ -15,6 +15,8 @@ use crate::expansion::{Token, tokens};
 /// Bounds the expansion, which can grow exponentially when variables refer to each other.
 const MAX_REFERENCES: usize = 64;
 const MAX_LENGTH: usize = 4096;
+/// The sidecar gets a copy of a variable for each `envFrom` entry that could hold it.
+const MAX_ENV_FROM: usize = 64;
 
 pub struct SubPath {
     pub segments: Vec<Segment>,
@@ -32,7 +34,7 @@ pub fn read(mount: Mount<'_>, view: &str) -> Result<SubPath, Refusal> {
         return Err(refuse("cannot stand beside subPath".into(), "remove one of them"));
     }
     let sub_path = SubPath { segments: Vec::new(), env: Vec::new() };
-    let mut expander = Expander { container: mount.container, view, references: 0, length: 0, sub_path };
+    let mut expander = Expander { mount, view, references: 0, length: 0, sub_path };
     let read = expander.push_text(plain).and_then(|()| expander.expand(expression, None));
     read.map_err(|(problem, fix)| refuse(problem, fix))?;
     if !stays_inside(&display(&expander.sub_path.segments)) {
@@ -53,7 +55,7 @@ pub fn display(segments: &[Segment]) -> String {
 type ExpansionError = (String, &'static str);
 
 struct Expander<'a> {
-    container: Container<'a>,
+    mount: Mount<'a>,
     view: &'a str,
     references: usize,
     length: usize,
@@ -91,17 +93,20 @@ impl Expander<'_> {
         if self.references > MAX_REFERENCES {
             return Err((format!("depends on more than {MAX_REFERENCES} variables"), "simplify it"));
         }
-        let env = self.container.env();
-        let visible = &env[..within.unwrap_or(env.len())];
-        let sources = match visible.iter().rposition(|entry| entry["name"] == name) {
-            Some(position) if visible[position]["valueFrom"].is_object() => {
-                vec![self.source_for_sidecar(&visible[position]["valueFrom"])]
+        let env = self.mount.container.env();
+        let sources = match self.mount.variable(name, within.unwrap_or(env.len())) {
+            Some(position) if env[position]["valueFrom"].is_object() => {
+                vec![self.source_for_sidecar(&env[position]["valueFrom"])]
             }
             Some(position) => {
-                return match text(&visible[position]["value"]) {
+                return match text(&env[position]["value"]) {
                     "" if within.is_none() => Err((format!("the variable {name:?} is empty"), "give it a value")),
                     value => self.expand(value, Some(position)),
                 };
+            }
+            None if items(&self.mount.container.json()["envFrom"]).len() > MAX_ENV_FROM => {
+                let problem = format!("{name:?} is not in env, and envFrom has over {MAX_ENV_FROM} entries to look in");
+                return Err((problem, "add the variable under env"));
             }
             None => self.env_from_sources(name),
         };
@@ -127,7 +132,7 @@ impl Expander<'_> {
         if let Some(Value::Object(resource)) = source.get_mut("resourceFieldRef")
             && resource.get("containerName").and_then(Value::as_str).is_none_or(str::is_empty)
         {
-            resource.insert("containerName".into(), self.container.name().into());
+            resource.insert("containerName".into(), self.mount.container.name().into());
         }
         source
     }
@@ -140,6 +145,6 @@ impl Expander<'_> {
             let (whole, single) = kinds.into_iter().find(|(whole, _)| entry[whole].is_object())?;
             Some(json!({single: {"name": entry[whole]["name"], "key": key, "optional": true}}))
         };
-        items(&self.container.json()["envFrom"]).iter().rev().filter_map(source).collect()
+        items(&self.mount.container.json()["envFrom"]).iter().rev().filter_map(source).collect()
     }
 }

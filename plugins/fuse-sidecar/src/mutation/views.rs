@@ -10,6 +10,13 @@ use serde_json::Value;
 use super::mounts::{Mount, MountsByVolume};
 use super::{sub_path, volume};
 
+/// For the sub-paths of one volume. Each mount with a variable that only the kubelet knows needs its own copies.
+const MAX_VARIABLES: usize = 256;
+/// For a sub-path that an earlier call wrote, which each of its mounts copies. podsmith's own are shorter.
+const MAX_SEGMENTS: usize = 1024;
+/// One mistake in a container's variables can refuse each of its mounts, at the same cost each time.
+const MAX_REFUSALS: usize = 100;
+
 /// The views of one FUSE volume.
 pub struct Views<'a> {
     volume: &'a str,
@@ -43,17 +50,20 @@ impl<'a> Views<'a> {
     /// Returns each mount with the position of its view.
     pub fn assign<'p>(
         &mut self,
-        mounts: &MountsByVolume<'p>,
+        mounts: &mut MountsByVolume<'p>,
         patch: &mut Patch,
         refusals: &mut Vec<Refusal>,
     ) -> Vec<(Mount<'p>, usize)> {
         let mut assigned = Vec::new();
         for base in 0..self.existing {
-            for mount in mounts.of_volume(&self.all[base].name) {
-                match self.view_for_mount(base, *mount) {
+            for mount in mounts.take(&self.all[base].name) {
+                if refusals.len() >= MAX_REFUSALS {
+                    return assigned;
+                }
+                match self.view_for_mount(base, mount) {
                     Ok(position) => {
-                        redirect_mount(*mount, &self.all[position], patch);
-                        assigned.push((*mount, position));
+                        redirect_mount(mount, &self.all[position], patch);
+                        assigned.push((mount, position));
                     }
                     Err(refusal) => refusals.push(refusal),
                 }
@@ -66,6 +76,15 @@ impl<'a> Views<'a> {
     fn view_for_mount(&mut self, base: usize, mount: Mount<'_>) -> Result<usize, Refusal> {
         let name = names::fitted(&format!("podsmith-view-{}-{}", self.volume, self.all.len()));
         let own = sub_path::read(mount, &name)?;
+        if self.env.len() + own.env.len() > MAX_VARIABLES {
+            let problem = format!("the volume's sub-paths need over {MAX_VARIABLES} variables, which is the limit");
+            let fix = "mount a folder above them once, or give the variables plain values";
+            return Err(Refusal::new(mount.field("subPathExpr"), problem, fix));
+        }
+        if self.all[base].sub_path.len() > MAX_SEGMENTS {
+            let problem = format!("names a view whose sub-path has over {MAX_SEGMENTS} parts");
+            return Err(Refusal::new(mount.field("name"), problem, "mount the FUSE volume itself"));
+        }
         let read_only = self.all[base].read_only || mount.json["readOnly"] == true;
         let mut sub_path = self.all[base].sub_path.clone();
         if !sub_path.is_empty() && !own.segments.is_empty() {

@@ -1,12 +1,9 @@
 //! Warnings about what will refuse or break a pod that has a FUSE sidecar.
 
-use std::path::Path;
-
 use podsmith_api::cluster::sources::RUNTIME_CLASSES;
-use podsmith_api::json::text;
 use podsmith_api::{PodRequest, Reply, Result};
 
-use super::mounts::Mount;
+use super::mounts::{Mount, is_below};
 use super::views::Views;
 use super::volume::FuseVolume;
 use super::{order, sub_path};
@@ -84,8 +81,7 @@ pub fn check_volume(
         ));
     }
     for (outer, _) in long_running {
-        let mut paths = outer.container.mounts().iter().filter_map(|mount| mount["mountPath"].as_str());
-        if let Some(inner) = paths.find(|inner| is_below(inner, text(&outer.json["mountPath"]))) {
+        if let Some(inner) = outer.inner_mount() {
             reply.warn(format!(
                 "{inner} in container {} lies inside FUSE volume {name}, and will be hidden once the daemon \
                  restarts; mount it elsewhere",
@@ -115,10 +111,4 @@ fn check_pod_security(request: &PodRequest<'_>, volume: &FuseVolume<'_>, reply: 
         }
     }
     Ok(())
-}
-
-fn is_below(inner: &str, outer: &str) -> bool {
-    let steps = |path| Path::new(path).iter().filter(|step| *step != ".");
-    let mut inner = steps(inner);
-    steps(outer).all(|step| inner.next() == Some(step)) && inner.next().is_some()
 }

@@ -56,7 +56,7 @@ impl<'a> Candidate<'a> {
     pub fn custom_owner_counts(&self) -> PodCounts {
         let roles = self.custom_owner.as_ref().map(CustomOwner::roles).unwrap_or_default();
         let own = role_of(self.request.pod);
-        PodCounts::of_roles(&roles, |role| RoleProgress { has_pods: own == Some(&role.name), ..Default::default() })
+        PodCounts::of_roles(roles, |role| RoleProgress { has_pods: own == Some(&role.name), ..Default::default() })
     }
 
     /// The gang's minimum, as far as one pod can tell.

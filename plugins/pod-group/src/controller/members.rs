@@ -113,7 +113,7 @@ impl<'s> GangMembers<'s> {
 
     /// How many pods the custom owner will have at once, given what its Jobs and pods show.
     pub fn custom_owner_counts(&self, custom: &CustomMember) -> PodCounts {
-        PodCounts::of_roles(&custom.owner.roles(), |role| {
+        PodCounts::of_roles(custom.owner.roles(), |role| {
             let has_role = |pod: &&Arc<Member>| pod.custom_owner.as_ref().is_some_and(|it| *it.role == *role.name);
             let first = self.pods.iter().find(has_role).and_then(|pod| pod.custom_owner.as_ref());
             let replica_size = self.pods.iter().find_map(|pod| pod.custom_owner.as_ref()?.replica_size);

@@ -18,7 +18,7 @@ pub struct RoleProgress {
 
 impl PodCounts {
     /// A role that starts only after another one runs is left out until its first pod exists.
-    pub fn of_roles(roles: &[Role<'_>], progress: impl Fn(&Role<'_>) -> RoleProgress) -> Self {
+    pub fn of_roles(roles: &[Role], progress: impl Fn(&Role) -> RoleProgress) -> Self {
         let mut counts = Self::default();
         for role in roles {
             let progress = progress(role);

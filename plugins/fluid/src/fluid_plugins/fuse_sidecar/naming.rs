@@ -1,5 +1,6 @@
 //! Names for injected containers and volumes that do not collide with the pod's own.
 
+use std::collections::HashSet;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use podsmith_api::{Pod, names};
@@ -17,7 +18,8 @@ pub fn init_container(number: usize) -> String {
 
 /// The first number from `number` on that no fuse container has.
 pub fn unused_number(editor: &PodEditor<'_>, mut number: usize) -> usize {
-    while editor.has_container(&container(number)) || editor.has_container(&init_container(number)) {
+    let taken: HashSet<_> = editor.container_names().filter(|name| name.contains(CONTAINER_PREFIX)).collect();
+    while !taken.is_empty() && (taken.contains(&*container(number)) || taken.contains(&*init_container(number))) {
         number += 1;
     }
     number
@@ -27,15 +29,16 @@ pub fn unused_number(editor: &PodEditor<'_>, mut number: usize) -> usize {
 /// random characters.
 pub fn unused_volume_name(editor: &PodEditor<'_>, wanted: String) -> String {
     let wanted = if names::is_dns_label(&wanted) { wanted } else { names::fitted(&wanted) };
-    if !editor.has_volume(&wanted) {
+    if editor.volume_names().all(|name| name != wanted) {
         return wanted;
     }
+    let taken: HashSet<_> = editor.volume_names().collect();
     let starting = |start: &str| {
         let rest = wanted.get(start.len()..).unwrap_or_default();
         [start, rest].concat().trim_end_matches('-').to_owned()
     };
     let (mut name, mut attempt) = (starting("fluid-"), 0_u64);
-    while editor.has_volume(&name) {
+    while taken.contains(&*name) {
         // The digest gets longer every 64 attempts, so the loop ends even if the pod uses every short name.
         let digest = names::digest(&[&wanted, &attempt.to_string()]);
         name = starting(&format!("fluid-{}-", &digest[..digest.len().min(3 + attempt as usize / 64)]));

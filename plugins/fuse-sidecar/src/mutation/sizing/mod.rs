@@ -15,6 +15,7 @@ use bounds::{Bound, Bounds};
 
 /// The resources that decide a QoS class.
 const COMPUTE: [&str; 2] = ["cpu", "memory"];
+const SIZED: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Qos {
@@ -30,16 +31,18 @@ pub struct Sizing<'a> {
     ranges: Vec<Arc<LimitRange>>,
     qos: Qos,
     sidecars: i128,
+    /// Those of each of [`SIZED`]. They take a pass over the containers, and are the same for every sidecar.
+    bounds: [Option<Bounds>; 3],
 }
 
 impl<'a> Sizing<'a> {
     pub fn new(request: &PodRequest<'a>, sidecars: usize) -> Result<Self> {
         let (pod, ranges) = (request.pod, request.context.cluster.list(&LIMIT_RANGES, request.context.namespace)?);
-        Ok(Self { pod, qos: qos(pod, &ranges), ranges, sidecars: sidecars.max(1) as i128 })
+        Ok(Self { pod, qos: qos(pod, &ranges), ranges, sidecars: sidecars.max(1) as i128, bounds: Default::default() })
     }
 
     /// The sidecar's `resources`, with a warning for what does not fit.
-    pub fn fit(&self, volume: &FuseVolume<'_>, reply: &mut Reply) -> Value {
+    pub fn fit(&mut self, volume: &FuseVolume<'_>, reply: &mut Reply) -> Value {
         let mut resources = Cow::Borrowed(&*volume.resources);
         if self.qos == Qos::BestEffort {
             if !sets_cpu_or_memory(&resources) {
@@ -52,9 +55,10 @@ impl<'a> Sizing<'a> {
                 volume.name
             ));
         }
-        for name in ["cpu", "memory", "ephemeral-storage"] {
+        for (index, name) in SIZED.into_iter().enumerate() {
             let Some(wanted) = resources.get(name) else { continue };
-            let (fitted, warning) = self.bounds(name).fit(wanted, volume.name);
+            let bounds = self.bounds[index].take().unwrap_or_else(|| self.find_bounds(name));
+            let (fitted, warning) = self.bounds[index].insert(bounds).fit(wanted, volume.name);
             if fitted != wanted {
                 let (request, limit) = fitted;
                 reply.explain(format_args!(
@@ -68,7 +72,7 @@ impl<'a> Sizing<'a> {
         resources.to_json()
     }
 
-    fn bounds(&self, resource: &'static str) -> Bounds {
+    fn find_bounds(&self, resource: &'static str) -> Bounds {
         let mut bounds = Bounds::new(resource, self.qos == Qos::Guaranteed && COMPUTE.contains(&resource));
         for range in &self.ranges {
             let bound = |amount| Bound { amount, source: format!("LimitRange {}", range.name) };
