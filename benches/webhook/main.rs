@@ -4,7 +4,9 @@
 //! sets how often each server is measured.
 
 mod cpu;
+mod fairness;
 mod floor;
+mod growth;
 mod latency;
 mod load;
 mod memory;
@@ -21,12 +23,14 @@ use table::Table;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Part = fn(&mut Table);
-const PARTS: [(&str, Part); 5] = [
+const PARTS: [(&str, Part); 7] = [
     ("cpu", cpu::measure),
     ("latency", latency::measure),
     ("memory", memory::measure),
     ("scale", scale::measure),
     ("takeover", takeover::measure),
+    ("fairness", fairness::measure),
+    ("growth", growth::measure),
 ];
 
 fn main() -> ExitCode {
