@@ -64,6 +64,11 @@ rules:
     resources: [validatingadmissionpolicybindings]
     resourceNames: [podsmith]
     verbs: [get, list, watch, create, patch, delete]
+  # This role owns the registration, so that Kubernetes removes the registration with it.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [podsmith-registration]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -72,6 +77,8 @@ metadata:
   labels:
     app.kubernetes.io/name: podsmith
     app.kubernetes.io/version: "0.2.0"
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, patch]} # core
   - {apiGroups: ["apps"], resources: [daemonsets], verbs: [get, list, watch]} # core
@@ -94,6 +101,7 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [get, create, patch]} # instances
   - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, create, patch]} # instances
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch]} # instances
+  - {apiGroups: [""], resources: [pods/binding], verbs: [create]} # instances
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]} # instances
   - {apiGroups: [""], resources: [pods/resize], verbs: [patch]} # instances
   - {apiGroups: ["apps"], resources: [controllerrevisions], verbs: [get]} # instances
@@ -103,8 +111,14 @@ rules:
   - {apiGroups: ["batch"], resources: [jobs], verbs: [patch]} # instances
   - {apiGroups: ["storage.k8s.io"], resources: [storageclasses], verbs: [get]} # instances
   - {apiGroups: [""], resources: [events], verbs: [get, create, patch]} # pod-group
+  - {apiGroups: [""], resources: [limitranges], verbs: [get, list, watch]} # pod-group
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]} # pod-group
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]} # pod-group
   - {apiGroups: ["node.k8s.io"], resources: [runtimeclasses], verbs: [get, list, watch]} # pod-group
+  - {apiGroups: ["scheduling.k8s.io"], resources: [podgroups], verbs: [get, list, watch, create, delete, patch]} # pod-group
+  - {apiGroups: ["scheduling.k8s.io"], resources: [priorityclasses], verbs: [get, list, watch]} # pod-group
+  - {apiGroups: ["scheduling.run.ai"], resources: [podgroups], verbs: [get, list, watch, create, delete, patch]} # pod-group
+  - {apiGroups: ["scheduling.run.ai"], resources: [queues], verbs: [get]} # pod-group
   - {apiGroups: ["scheduling.volcano.sh"], resources: [podgroups], verbs: [get, list, watch, create, delete, patch]} # pod-group
   - {apiGroups: ["scheduling.volcano.sh"], resources: [queues], verbs: [get]} # pod-group
   - {apiGroups: ["scheduling.x-k8s.io"], resources: [podgroups], verbs: [get, list, watch, create, delete, patch]} # pod-group
@@ -133,6 +147,8 @@ metadata:
   labels:
     app.kubernetes.io/name: podsmith
     app.kubernetes.io/version: "0.2.0"
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podsmith}
 subjects:
   - {kind: ServiceAccount, name: podsmith, namespace: "podsmith-system"}
@@ -145,6 +161,8 @@ metadata:
   labels:
     app.kubernetes.io/name: podsmith
     app.kubernetes.io/version: "0.2.0"
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
 rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [podsmith], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [podsmith-last-good], verbs: [get, create, patch]}
@@ -162,6 +180,8 @@ metadata:
   labels:
     app.kubernetes.io/name: podsmith
     app.kubernetes.io/version: "0.2.0"
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podsmith}
 subjects:
   - {kind: ServiceAccount, name: podsmith, namespace: "podsmith-system"}
@@ -246,8 +266,8 @@ spec:
           args:
             - serve
             - --namespace=$(POD_NAMESPACE)
-            - --listen=0.0.0.0:9443
-            - --ops-listen=0.0.0.0:8080
+            - --listen=9443
+            - --ops-listen=8080
             - --log-format=json
             - --log-level=info
           image: "registry.example/podsmith/podsmith:0.2.0"

@@ -6,9 +6,13 @@ mod bed;
 mod certificates;
 mod commands;
 mod config;
+mod kubeconfigs;
 mod later_webhook;
 mod outages;
 mod policy;
+mod preview;
 mod registration;
 mod replicas;
 mod traffic;
+#[path = "../common/webhook.rs"]
+mod webhook;

@@ -115,6 +115,11 @@ rules:
   resourceNames: [podsmith]
   verbs: [{{ $policyVerbs }}]
 {{- end }}
+# This role owns the registration, so that Kubernetes removes the registration with it.
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: [podsmith-registration]
+  verbs: [get]
 {{- end }}
 
 {{- define "podsmith.ownRules" -}}
@@ -137,10 +142,19 @@ rules:
 - {apiGroups: [""], resources: [namespaces, pods], verbs: [get, list, watch]}
 - {apiGroups: [storage.k8s.io], resources: [csidrivers], resourceNames: [fuse.podsmith.dev], verbs: [get]}
 - {apiGroups: [apps], resources: [daemonsets], verbs: [patch]}
+# For gates and finalizers in any namespace: the ConfigMap may list more than the values do, and the last hook runs after
+# the roles there are gone.
+- {apiGroups: [""], resources: [configmaps, pods], verbs: [list, patch]}
 {{- end }}
 
 {{- define "podsmith.uninstallOwnRules" -}}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [podsmith, podsmith-last-good], verbs: [get]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [podsmith], verbs: [get, update]}
+{{- end }}
+
+{{- define "podsmith.postDeleteOwnRules" -}}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [podsmith-last-good], verbs: [delete]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [podsmith-certs], verbs: [get, delete]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [podsmith], verbs: [delete]}
 {{- end }}
