@@ -6,6 +6,7 @@ mod config_files;
 mod docs;
 mod gate;
 mod http;
+mod large;
 mod limits;
 mod meshes;
 mod mutate;

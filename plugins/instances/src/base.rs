@@ -1,8 +1,10 @@
 //! The pod template that an instance template is merged over.
 
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use podsmith_api::{Cached, Cluster, Owner, Pod, Resource, Result, Source, Workload, WorkloadKind};
+use podsmith_api::{Cached, Cluster, Container, Owner, Pod, Resource, Result, Source, Workload, WorkloadKind};
 use serde_json::Value;
 
 pub const CONTROLLER_REVISION: Resource =
@@ -42,11 +44,30 @@ impl<'a> Base<'a> {
     pub fn kind(self) -> Option<WorkloadKind> {
         self.owner.map(|owner| owner.direct().kind())
     }
+}
 
-    /// Whether the StatefulSet itself has a claim template of this name.
-    pub fn has_claim(self, name: &str) -> bool {
-        self.owner.is_some_and(|owner| has_claim(owner.direct(), name))
+/// Finds a pod's containers by name, with an index if there are many.
+pub struct ContainersByName<'a> {
+    pod: Pod<'a>,
+    index: OnceCell<HashMap<&'a str, Container<'a>>>,
+}
+
+impl<'a> ContainersByName<'a> {
+    pub fn of(pod: Pod<'a>) -> Self {
+        Self { pod, index: OnceCell::new() }
     }
+
+    pub fn get(&self, name: &str) -> Option<Container<'a>> {
+        const MAX_SCANNED: usize = 16;
+        let index = || self.pod.all_containers().map(|container| (container.name(), container)).collect();
+        let scanned = self.pod.all_containers().take(MAX_SCANNED).find(|container| container.name() == name);
+        scanned.or_else(|| self.index.get_or_init(index).get(name).copied())
+    }
+}
+
+/// The names of a StatefulSet's own claim templates.
+pub fn claim_names(workload: &Workload) -> HashSet<&str> {
+    workload.claim_templates().iter().filter_map(|claim| claim["metadata"]["name"].as_str()).collect()
 }
 
 pub fn has_claim(workload: &Workload, name: &str) -> bool {

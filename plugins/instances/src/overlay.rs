@@ -1,17 +1,23 @@
 //! Merges a template over a base pod template: what it sets there, and what conflicts with the base.
 
-use podsmith_api::json::{items, pairs, text};
-use podsmith_api::{Container, Quantity, Refusal, WorkloadKind, closest_match};
+use std::cell::{LazyCell, OnceCell};
+use std::collections::HashSet;
+
+use podsmith_api::json::{items, pairs, size, text};
+use podsmith_api::{Container, Preview, Quantity, Refusal, WorkloadKind, closest_match};
 use serde_json::Value;
 
-use crate::base::Base;
+use crate::base::{Base, ContainersByName, claim_names};
 use crate::keys::DELETION_COST;
-use crate::list::{List, MAX_TEMPLATES, Template};
+use crate::list::{List, MAX_TEMPLATES, Template, refuse};
 use crate::record::Record;
-use crate::setting::{ContainerField, PodField, Setting, Target};
+use crate::setting::{ContainerField, PodField, Setting, SettingsByTarget, Target};
 
 /// Names with this prefix are reserved for the containers that podsmith adds.
 pub const RESERVED: &str = "podsmith-";
+
+/// How many of the base's containers a refusal suggests or lists.
+const MAX_SUGGESTED: usize = 32;
 
 /// An instance template, merged over a base pod template.
 pub struct Overlay {
@@ -31,20 +37,20 @@ impl Overlay {
     pub fn with_first(list: &List, index: usize, base: Base<'_>, first: &str) -> Self {
         let template = &list.templates[index];
         let mut all = template.settings.clone();
-        let mut conflicts = Vec::new();
+        let (mut conflicts, written) = (Vec::new(), SettingsByTarget::of(&template.settings));
         for setting in &mut all {
             if let Target::Container(name, _) = &mut setting.target
                 && name.is_empty()
             {
                 name.push_str(first);
-                if template.settings.iter().any(|other| other.target == setting.target) {
+                if written.get(&setting.target).is_some() {
                     let problem = format!("{} is given both at the top level and under containers", setting.target);
                     conflicts.push(template.refuse(problem, "keep one of them"));
                 }
             }
         }
 
-        let check = Check { template, base, settings: &all };
+        let check = Check::new(template, base, &all);
         let results: Vec<_> = all.iter().map(|setting| check.conflict(setting)).collect();
         let mut results = results.into_iter();
         all.retain(|_| match results.next().flatten() {
@@ -76,9 +82,21 @@ impl Overlay {
     }
 }
 
+/// Refuses a list that is too long to check, since each of its templates is merged over the base.
+pub fn check_cost(list: &List, base: Base<'_>) -> Result<(), Refusal> {
+    let base = base.owner.map_or(base.template.json(), |owner| owner.direct().spec());
+    if list.templates.len() < 2 || list.templates.len() * size(base) <= Preview::MAX_TOTAL_SIZE {
+        return Ok(());
+    }
+    let problem =
+        format!("its templates times the pod's values come to over {}, which is the limit", Preview::MAX_TOTAL_SIZE);
+    Err(refuse(problem, format!("use at most {} templates", (Preview::MAX_TOTAL_SIZE / size(base)).max(1))))
+}
+
 fn added_claims(template: &Template, base: Base<'_>) -> Option<Setting> {
     let names = template.entries(PodField::Claims).iter().map(|claim| text(&claim["metadata"]["name"]));
-    let added: Vec<_> = names.filter(|name| !base.has_claim(name)).collect();
+    let own = LazyCell::new(|| base.owner.map(|owner| claim_names(owner.direct())).unwrap_or_default());
+    let added: Vec<_> = names.filter(|name| !own.contains(name)).collect();
     (!added.is_empty()).then(|| Setting::new(Target::Pod(PodField::AddedClaims), added))
 }
 
@@ -93,10 +111,21 @@ fn deletion_cost(template: &Template, index: usize, base: Base<'_>) -> Option<Se
 struct Check<'a> {
     template: &'a Template,
     base: Base<'a>,
-    settings: &'a [Setting],
+    settings: SettingsByTarget<'a>,
+    containers: ContainersByName<'a>,
+    // The base's names. Each set is built when a setting first needs it.
+    claims: OnceCell<HashSet<&'a str>>,
+    volumes: OnceCell<HashSet<&'a str>>,
+    selected_labels: OnceCell<HashSet<&'a str>>,
 }
 
-impl Check<'_> {
+impl<'a> Check<'a> {
+    fn new(template: &'a Template, base: Base<'a>, settings: &'a [Setting]) -> Self {
+        let (containers, [claims, volumes, selected_labels]) =
+            (ContainersByName::of(base.template), Default::default());
+        Self { template, base, settings: SettingsByTarget::of(settings), containers, claims, volumes, selected_labels }
+    }
+
     fn conflict(&self, setting: &Setting) -> Option<Refusal> {
         match &setting.target {
             Target::Label(key) => self.selected(key),
@@ -112,7 +141,7 @@ impl Check<'_> {
                 "give the pod an ephemeral volume, or a persistentVolumeClaim, under volumes",
             ),
             Target::Pod(PodField::Claims) => setting.entries().iter().find_map(|claim| self.claim(claim)),
-            Target::Container(name, field) => match self.base.template.container(name) {
+            Target::Container(name, field) => match self.containers.get(name) {
                 Some(_) if name.starts_with(RESERVED) => {
                     let problem = format!("container {name:?} has a name that is kept for podsmith's own containers");
                     self.refuse(problem, "override only your own")
@@ -128,7 +157,13 @@ impl Check<'_> {
     }
 
     fn selected(&self, label: &str) -> Option<Refusal> {
-        let owner = self.base.owner.filter(|owner| owner.direct().selects_by(label))?;
+        let owner = self.base.owner?;
+        let selector = &owner.direct().spec()["selector"];
+        let in_expressions = || items(&selector["matchExpressions"]).iter().map(|it| text(&it["key"])).collect();
+        if selector["matchLabels"][label].is_null() && !self.selected_labels.get_or_init(in_expressions).contains(label)
+        {
+            return None;
+        }
         self.refuse(format!("the {}'s selector uses the label {label:?}", owner.top().kind()), "choose another label")
     }
 
@@ -157,7 +192,7 @@ impl Check<'_> {
     fn claim(&self, claim: &Value) -> Option<Refusal> {
         let (name, spec) = (text(&claim["metadata"]["name"]), &claim["spec"]);
         let is_whole = !items(&spec["accessModes"]).is_empty() && !spec["resources"]["requests"]["storage"].is_null();
-        if !is_whole && !self.base.has_claim(name) {
+        if !is_whole && !self.base_has_claim(name) {
             let problem = format!("the StatefulSet has no claim template {name:?}");
             return self
                 .refuse(problem, "name one that it has, or add this one with accessModes and a storage request");
@@ -166,7 +201,7 @@ impl Check<'_> {
     }
 
     fn unknown_container(&self, name: &str) -> Option<Refusal> {
-        let known: Vec<_> = self.base.template.all_containers().map(Container::name).collect();
+        let known: Vec<_> = self.base.template.all_containers().take(MAX_SUGGESTED).map(Container::name).collect();
         let fix = match closest_match(name, known.iter().copied()) {
             Some(closest_match) => format!("did you mean {closest_match:?}?"),
             None => format!("name one of: {}", known.join(", ")),
@@ -176,8 +211,9 @@ impl Check<'_> {
 
     fn mount(&self, mount: &Value) -> Option<Refusal> {
         let name = text(&mount["name"]);
-        let mut volumes = self.base.template.volumes().iter().chain(self.template.entries(PodField::Volumes));
-        if self.is_claim(name) || volumes.any(|volume| volume["name"] == name) {
+        let volumes = || self.base.template.volumes().iter().chain(self.template.entries(PodField::Volumes));
+        let volumes = self.volumes.get_or_init(|| volumes().map(|volume| text(&volume["name"])).collect());
+        if volumes.contains(name) || self.is_claim(name) {
             return None;
         }
         let problem = format!("the mount at {} has no volume {name:?}", mount["mountPath"]);
@@ -187,7 +223,7 @@ impl Check<'_> {
     fn amounts(&self, container: Container<'_>, resource: &str) -> Option<Refusal> {
         let given = |field: ContainerField| {
             let target = Target::Container(container.name().into(), field);
-            self.settings.iter().find(|setting| setting.target == target).and_then(|setting| amount(&setting.value))
+            self.settings.get(&target).and_then(|setting| amount(&setting.value))
         };
         let new_limit = given(ContainerField::Limit(resource.into()));
         let pod_limit = amount(&self.base.template.spec()["resources"]["limits"][resource]);
@@ -214,9 +250,14 @@ impl Check<'_> {
         self.refuse(format!("container {:?} would request {request} of {resource}, {problem}", container.name()), fix)
     }
 
+    /// Whether the StatefulSet itself has a claim template of this name.
+    fn base_has_claim(&self, name: &str) -> bool {
+        self.base.owner.is_some_and(|owner| self.claims.get_or_init(|| claim_names(owner.direct())).contains(name))
+    }
+
     fn is_claim(&self, name: &str) -> bool {
         let given = self.template.entries(PodField::Claims);
-        self.base.has_claim(name) || given.iter().any(|claim| claim["metadata"]["name"] == name)
+        self.base_has_claim(name) || given.iter().any(|claim| claim["metadata"]["name"] == name)
     }
 
     fn refuse(&self, problem: impl std::fmt::Display, fix: impl Into<String>) -> Option<Refusal> {

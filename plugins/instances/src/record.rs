@@ -41,6 +41,10 @@ impl Record {
         };
     }
 
+    pub fn has(&self, target: &Target) -> bool {
+        self.0.contains_key(&target.to_string())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -1,5 +1,7 @@
 //! One thing that a template sets, and the place in a pod where it goes.
 
+use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -30,7 +32,7 @@ impl Setting {
 
 /// A place in a pod. What can change in a running pod has a target for each entry, so that each can be undone; the rest
 /// has one for each field.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Target {
     /// The label that names the template.
     Name,
@@ -43,7 +45,7 @@ pub enum Target {
     Container(String, ContainerField),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum PodField {
     InstanceName,
     GenerateName,
@@ -60,7 +62,7 @@ pub enum PodField {
     AddedClaims,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum ContainerField {
     Image,
     Command,
@@ -69,6 +71,27 @@ pub enum ContainerField {
     Mounts,
     Limit(String),
     Request(String),
+}
+
+/// Finds settings by their target, with an index if there are many.
+pub struct SettingsByTarget<'a> {
+    settings: &'a [Setting],
+    index: OnceCell<HashMap<&'a Target, &'a Setting>>,
+}
+
+impl<'a> SettingsByTarget<'a> {
+    pub fn of(settings: &'a [Setting]) -> Self {
+        Self { settings, index: OnceCell::new() }
+    }
+
+    pub fn get(&self, target: &Target) -> Option<&'a Setting> {
+        const MAX_SCANNED: usize = 32;
+        if self.settings.len() <= MAX_SCANNED {
+            return self.settings.iter().find(|setting| setting.target == *target);
+        }
+        let index = || self.settings.iter().rev().map(|setting| (&setting.target, setting)).collect();
+        self.index.get_or_init(index).get(target).copied()
+    }
 }
 
 impl PodField {

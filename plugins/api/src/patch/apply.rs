@@ -1,11 +1,11 @@
 //! Turns recorded edits into RFC 6902 operations, while applying them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
 use super::lookup::ListLookup;
-use super::{Edit, Patch, env_order, writer};
+use super::{Edit, MAX_SHIFTS, Patch, env_order, writer};
 use crate::json::{self, Lookup};
 use crate::{Path, Segment};
 
@@ -38,7 +38,7 @@ impl Operations {
         self.lists = ListLookup::default();
         let before = self.count;
         let mut pointer = String::with_capacity(96);
-        let mut changed_env: Vec<(Path, HashSet<String>)> = Vec::new();
+        let mut changed_env: HashMap<Path, (usize, HashSet<String>)> = HashMap::new();
         for (field, edit) in patch.edits {
             let (variable, count) = (edited_variable(&field, &edit), self.count);
             pointer.clear();
@@ -46,14 +46,16 @@ impl Operations {
                 return Err(ApplyError { field, problem });
             }
             if let Some((env, name)) = variable.filter(|_| self.count > count) {
-                match changed_env.iter_mut().rfind(|(path, _)| path.segments() == env) {
-                    Some((_, names)) => _ = names.insert(name),
-                    None => changed_env.push((env.to_vec().into(), HashSet::from([name]))),
-                }
+                changed_env.entry(env.to_vec().into()).or_insert_with(|| (count, HashSet::new())).1.insert(name);
             }
         }
-        for (field, names) in changed_env {
-            self.order_env(object, &field, &names).map_err(|problem| ApplyError { field, problem })?;
+        // In the order of their first changes, so that the patch is the same every time.
+        let mut changed_env = Vec::from_iter(changed_env);
+        changed_env.sort_unstable_by_key(|(_, (first_change, _))| *first_change);
+        for (field, (_, changed)) in changed_env {
+            pointer.clear();
+            let ordered = self.descend(object, field.segments(), Edit::OrderVariables { changed }, &mut pointer);
+            ordered.map_err(|problem| ApplyError { field, problem })?;
         }
         Ok(self.count > before)
     }
@@ -73,13 +75,22 @@ impl Operations {
         [b"[", self.text.as_slice(), b"]"].concat()
     }
 
-    fn order_env(&mut self, object: &mut Value, env: &Path, changed: &HashSet<String>) -> EditResult {
-        let variables = env.find(object).map(json::items).unwrap_or_default();
-        for (from, position) in env_order::moves(variables, |name| changed.contains(name)) {
-            let source = env.child(from);
-            let item = source.find(object).ok_or(NO_SUCH_ITEM)?.clone();
-            self.descend(object, source.segments(), Edit::Remove, &mut String::new())?;
-            self.descend(object, env.segments(), Edit::Reinsert { item, position }, &mut String::new())?;
+    fn order_env(&mut self, env: &mut Value, changed: &HashSet<String>, pointer: &mut String) -> EditResult {
+        let list = env.as_array_mut().ok_or(NOT_A_LIST)?;
+        let Some(order) = env_order::order(list, |name| changed.contains(name)) else { return Ok(()) };
+        let moves: Vec<_> = env_order::moves(&order).take(MAX_SHIFTS + 1).collect();
+        if moves.len() > MAX_SHIFTS {
+            let ordered = order.iter().map(|index| list[*index].clone()).collect();
+            return self.replace(env, ordered, pointer);
+        }
+        let length = pointer.len();
+        for (from, to) in moves {
+            push_index(pointer, from);
+            self.record("remove", pointer, None)?;
+            pointer.truncate(length);
+            let item = list.remove(from);
+            self.insert(list, to, item, pointer)?;
+            pointer.truncate(length);
         }
         Ok(())
     }
@@ -134,9 +145,7 @@ impl Operations {
                     None => self.insert(list, position, item, pointer),
                 }
             }
-            Edit::Reinsert { item, position } => {
-                self.insert(node.as_array_mut().ok_or(NOT_A_LIST)?, position, item, pointer)
-            }
+            Edit::OrderVariables { changed } => self.order_env(node, &changed, pointer),
             Edit::Put { item, identity } => {
                 let list = node.as_array_mut().ok_or(NOT_A_LIST)?;
                 match self.lists.find(pointer, list, &item, Some(identity)) {
@@ -196,10 +205,10 @@ const NOT_A_LIST: &str = "it is not a list";
 /// Builds the value to add where a parent is missing: the edit's value, wrapped in a map for each key in `rest`.
 fn build(rest: &[Segment], edit: Edit) -> Result<Option<Value>, &'static str> {
     let leaf = match edit {
-        Edit::Remove => return Ok(None),
+        Edit::Remove | Edit::OrderVariables { .. } => return Ok(None),
         Edit::Set(value) | Edit::SetIfAbsent(value) if value.is_null() => return Ok(None),
         Edit::Set(value) | Edit::SetIfAbsent(value) => value,
-        Edit::Add { item, .. } | Edit::Put { item, .. } | Edit::Reinsert { item, .. } => Value::Array(vec![item]),
+        Edit::Add { item, .. } | Edit::Put { item, .. } => Value::Array(vec![item]),
     };
     let wrap = |value, segment: &Segment| match segment {
         Segment::Key(key) => Ok(Value::Object(Map::from_iter([(key.to_string(), value)]))),

@@ -10,29 +10,31 @@ use crate::json::{Lookup, text};
 
 /// Orders variables that podsmith puts into a container of its own.
 pub fn order_variables(env: &mut [Value]) {
-    for (from, to) in moves(env, |_| true) {
-        env[to..=from].rotate_right(1);
+    if let Some(order) = order(env, |_| true) {
+        let ordered: Vec<_> = order.into_iter().map(|index| env[index].take()).collect();
+        env.iter_mut().zip(ordered).for_each(|(slot, variable)| *slot = variable);
     }
 }
 
-/// The moves, as `(from, to)` with `to < from`, that put definitions before their uses. A use that comes before its
-/// definition stays there if podsmith added neither, since the container's author may mean it as text.
-pub(super) fn moves(env: &[Value], is_added: impl Fn(&str) -> bool) -> Vec<(usize, usize)> {
+/// The indexes of `env` in an order that puts definitions before their uses, or `None` if it has that order. A use that
+/// comes before its definition stays there if podsmith added neither, since the container's author may mean it as text.
+pub(super) fn order(env: &[Value], is_added: impl Fn(&str) -> bool) -> Option<Vec<usize>> {
     if !env.iter().any(|variable| text(variable.at("value")).contains("$(")) {
-        return Vec::new();
+        return None;
     }
     let dependencies = dependencies(env, is_added);
-    if dependencies.iter().enumerate().all(|(user, needed)| needed.iter().all(|index| *index < user)) {
-        return Vec::new();
-    }
-    let (mut current, mut moves): (Vec<_>, _) = ((0..env.len()).collect(), Vec::new());
-    for (to, index) in sorted(&dependencies).into_iter().enumerate() {
-        if let Some(distance @ 1..) = current[to..].iter().position(|other| *other == index) {
-            current[to..=to + distance].rotate_right(1);
-            moves.push((to + distance, to));
-        }
-    }
-    moves
+    let is_ordered = dependencies.iter().enumerate().all(|(user, needed)| needed.iter().all(|index| *index < user));
+    (!is_ordered).then(|| sorted(&dependencies))
+}
+
+/// The moves, as `(from, to)` with `to < from`, that give a list this order. Each takes time in proportion to the list.
+pub(super) fn moves(order: &[usize]) -> impl Iterator<Item = (usize, usize)> {
+    let mut current: Vec<_> = (0..order.len()).collect();
+    order.iter().enumerate().filter_map(move |(to, index)| {
+        let distance = current[to..].iter().position(|other| other == index).filter(|distance| *distance > 0)?;
+        current[to..=to + distance].rotate_right(1);
+        Some((to + distance, to))
+    })
 }
 
 /// For each variable, the indexes of those that have to come before it.
@@ -46,13 +48,14 @@ fn dependencies(env: &[Value], is_added: impl Fn(&str) -> bool) -> Vec<Vec<usize
         earlier.push(index);
     }
     for (user, variable) in env.iter().enumerate() {
+        let is_user_added = is_added(name(user));
         for used in references(text(variable.at("value"))).filter(|used| *used != name(user)) {
             let Some(defined) = definitions.get(used) else { continue };
             let (earlier, later) = defined.split_at(defined.partition_point(|index| *index < user));
             if let Some(definition) = earlier.last() {
                 dependencies[user].push(*definition);
                 later.iter().take(1).for_each(|redefinition| dependencies[*redefinition].push(user));
-            } else if is_added(used) || is_added(name(user)) {
+            } else if is_user_added || is_added(used) {
                 dependencies[user].extend(later.first());
             }
         }

@@ -8,12 +8,17 @@ mod env_order;
 mod lookup;
 mod writer;
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::{Key, Path, Place, Segment};
 
 pub use apply::{ApplyError, Operations};
 pub use env_order::order_variables;
+
+/// Moving or removing a list's item shifts those behind it. For more than this many, the whole list is replaced.
+const MAX_SHIFTS: usize = 64;
 
 /// The edits that a plugin wants, applied in order. A parent that is absent or `null` is created.
 ///
@@ -31,7 +36,7 @@ enum Edit {
     Remove,
     Add { item: Value, identity: Option<&'static str>, position: usize },
     Put { item: Value, identity: &'static str },
-    Reinsert { item: Value, position: usize },
+    OrderVariables { changed: HashSet<String> },
 }
 
 impl Patch {
@@ -48,6 +53,17 @@ impl Patch {
     /// Removes the field or list item, if it is there.
     pub fn remove(&mut self, field: Path) {
         self.edits.push((field, Edit::Remove));
+    }
+
+    /// Removes from a list, which now has `items`, each one that `is_removed` accepts. It is called in order.
+    pub fn remove_items(&mut self, list: Path, items: &[Value], is_removed: impl FnMut(&Value) -> bool) {
+        let is_removed: Vec<_> = items.iter().map(is_removed).collect();
+        let removed = || (0..items.len()).filter(|index| is_removed[*index]);
+        if removed().count() > MAX_SHIFTS {
+            let kept = items.iter().zip(&is_removed).filter(|(_, is_removed)| !**is_removed);
+            return self.set(list, Value::from_iter(kept.map(|(item, _)| item.clone())));
+        }
+        removed().rev().for_each(|index| self.remove(list.child(index)));
     }
 
     /// Appends an item to a list, unless an equal one is there.

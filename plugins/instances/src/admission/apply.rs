@@ -1,17 +1,22 @@
 //! Turns settings into a patch.
 
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
+
 use podsmith_api::json::{items, pairs, text};
 use podsmith_api::{Container, Patch, Pod, path};
 use serde_json::{Value, json};
 
-use crate::base::{Base, claim_name};
+use crate::base::{Base, ContainersByName, claim_name};
 use crate::keys::{RECORD, TEMPLATE};
 use crate::list::SPREAD_IDENTITY;
 use crate::overlay::{Overlay, stated_request};
-use crate::setting::{ContainerField, PodField, Setting, Target, toleration_identity};
+use crate::setting::{ContainerField, PodField, Setting, SettingsByTarget, Target, toleration_identity};
 
 /// Gives a pod its template's settings, and the record of them.
 pub fn apply(overlay: &Overlay, base: Base<'_>, pod: Pod<'_>, patch: &mut Patch) {
+    let (containers, originals) = (ContainersByName::of(pod), ContainersByName::of(base.template));
+    let settings = SettingsByTarget::of(&overlay.settings);
     for setting in &overlay.settings {
         match &setting.target {
             Target::Name => patch.set_key(&TEMPLATE, text(&setting.value)),
@@ -20,9 +25,9 @@ pub fn apply(overlay: &Overlay, base: Base<'_>, pod: Pod<'_>, patch: &mut Patch)
             Target::Toleration(_) => {}
             Target::Pod(field) => pod_field(*field, setting, base, pod, patch),
             Target::Container(name, field) => {
-                if let Some(container) = pod.container(name) {
+                if let Some(container) = containers.get(name) {
                     container_field(field, setting, container, patch);
-                    follow_limit(setting, overlay, base, container, patch);
+                    follow_limit(setting, &settings, base, originals.get(name), container, patch);
                 }
             }
         }
@@ -86,46 +91,49 @@ fn container_field(field: &ContainerField, setting: &Setting, container: Contain
     if *field == ContainerField::Env {
         remove_duplicate_variables(setting, container, patch);
     }
+    let own_paths = if *field == ContainerField::Mounts { mount_paths(container) } else { HashMap::new() };
     for mut entry in setting.entries().iter().cloned() {
-        if *field == ContainerField::Mounts {
-            match_base_mount_path(&mut entry, container);
+        if let Some(path) = entry["mountPath"].as_str().and_then(|path| own_paths.get(path.trim_end_matches('/'))) {
+            entry["mountPath"] = (*path).into();
         }
         patch.put(at.clone(), identity, entry);
     }
 }
 
-/// `/data` and `/data/` are one folder.
-fn match_base_mount_path(mount: &mut Value, container: Container<'_>) {
-    let folder = |mount: &Value| mount["mountPath"].as_str().map(|path| path.trim_end_matches('/').to_owned());
-    if let Some(base) = container.mounts().iter().find(|base| folder(base).is_some() && folder(base) == folder(mount)) {
-        mount["mountPath"] = base["mountPath"].clone();
-    }
+/// A container's mount paths as it writes them, by folder: `/data` and `/data/` are one.
+fn mount_paths(container: Container<'_>) -> HashMap<&str, &str> {
+    let paths = container.mounts().iter().rev().filter_map(|mount| mount["mountPath"].as_str());
+    paths.map(|path| (path.trim_end_matches('/'), path)).collect()
 }
 
 /// A container may set a variable twice. The last one counts, so it would hide the override of the first.
 fn remove_duplicate_variables(setting: &Setting, container: Container<'_>, patch: &mut Patch) {
-    let env = container.env();
-    for (index, variable) in env.iter().enumerate().rev() {
-        let same_name = |other: &Value| other["name"] == variable["name"];
-        if setting.entries().iter().any(same_name) && env[..index].iter().any(same_name) {
-            patch.remove(container.path().join(&path!["env", index]));
-        }
-    }
+    let mut is_seen: HashMap<_, _> = setting.entries().iter().map(|entry| (text(&entry["name"]), false)).collect();
+    patch.remove_items(container.path().child("env"), container.env(), |variable| {
+        is_seen.get_mut(text(&variable["name"])).is_some_and(|is_seen| std::mem::replace(is_seen, true))
+    });
 }
 
 /// The API server has already defaulted a missing request to the old limit, so the request has to follow the new limit.
-fn follow_limit(setting: &Setting, overlay: &Overlay, base: Base<'_>, container: Container<'_>, patch: &mut Patch) {
+fn follow_limit(
+    setting: &Setting,
+    settings: &SettingsByTarget<'_>,
+    base: Base<'_>,
+    original: Option<Container<'_>>,
+    container: Container<'_>,
+    patch: &mut Patch,
+) {
     let Target::Container(name, ContainerField::Limit(resource)) = &setting.target else { return };
     let request = Target::Container(name.clone(), ContainerField::Request(resource.clone()));
-    let is_stated = overlay.settings.iter().any(|other| other.target == request)
-        || base.template.container(name).is_some_and(|original| stated_request(base, original, resource).is_some());
+    let is_stated = settings.get(&request).is_some()
+        || original.is_some_and(|original| stated_request(base, original, resource).is_some());
     if !is_stated {
         patch.set(container.path().join(&path!["resources", "requests", resource]), Value::clone(&setting.value));
     }
 }
 
 /// In a list of the pod's `spec`, removes the entries that share an identity with a given one, and appends the given.
-fn override_entries<I: PartialEq>(
+fn override_entries<I: Eq + Hash>(
     list: &'static str,
     given: &[&Value],
     identity: impl Fn(&Value) -> I,
@@ -135,11 +143,9 @@ fn override_entries<I: PartialEq>(
     if given.is_empty() {
         return;
     }
-    let overridden: Vec<_> = given.iter().map(|entry| identity(entry)).collect();
-    for (index, entry) in items(&pod.spec()[list]).iter().enumerate().rev() {
-        if overridden.contains(&identity(entry)) && !given.contains(&entry) {
-            patch.remove(path!["spec", list, index]);
-        }
-    }
+    let overridden: HashSet<_> = given.iter().map(|entry| identity(entry)).collect();
+    let kept: HashSet<_> = given.iter().copied().collect();
+    let is_replaced = |entry: &Value| overridden.contains(&identity(entry)) && !kept.contains(entry);
+    patch.remove_items(path!["spec", list], items(&pod.spec()[list]), is_replaced);
     given.iter().for_each(|entry| patch.append(path!["spec", list], Value::clone(entry)));
 }

@@ -10,7 +10,7 @@ use podsmith_api::{ObjectRequest, Owner, Patch, Path, Reply, Result, Workload, p
 use serde_json::Value;
 
 use crate::Instances;
-use crate::base::has_claim;
+use crate::base::{claim_names, has_claim};
 use crate::keys::INSTANCES;
 use crate::rank::has_ranked_pods;
 use crate::setting::PodField;
@@ -82,7 +82,8 @@ pub fn overridden(plugin: &Instances, set: &Workload) -> BTreeSet<String> {
     let list = list_text(set).filter(|_| !set.claim_templates().is_empty());
     let Some(list) = list.and_then(|text| plugin.lists.get(text).ok()) else { return BTreeSet::new() };
     let claims = list.templates.iter().flat_map(|template| template.entries(PodField::Claims));
-    let names = claims.map(|claim| text(&claim["metadata"]["name"])).filter(|name| has_claim(set, name));
+    let own = claim_names(set);
+    let names = claims.map(|claim| text(&claim["metadata"]["name"])).filter(|name| own.contains(name));
     names.map(|name| format!("{name}-{}", set.name())).collect()
 }
 

@@ -1,5 +1,7 @@
 //! Refuses an edit of a StatefulSet's list that one of its claims cannot follow.
 
+use std::collections::{HashMap, HashSet};
+
 use podsmith_api::json::text;
 use podsmith_api::resources::STORAGE_CLASS;
 use podsmith_api::{Cached, Cluster, Object, Refusal, Result, Source, Workload};
@@ -7,7 +9,7 @@ use serde_json::Value;
 
 use crate::base::claim_name;
 use crate::claim::{CLAIMS, compare_specs, size};
-use crate::list::{List, Template};
+use crate::list::List;
 use crate::setting::PodField;
 
 /// How many claims one edit may read. Any others are assumed to be as the stored StatefulSet and list declare them.
@@ -36,13 +38,9 @@ pub struct SetVersion<'a> {
     pub list: &'a List,
 }
 
-impl<'a> SetVersion<'a> {
-    fn template_at(self, ordinal: u32) -> Option<&'a Template> {
-        self.list.templates.get(self.list.over(self.set).template_at(ordinal)?)
-    }
-
-    fn override_at(self, ordinal: u32, name: &str) -> Option<&'a Value> {
-        named(self.template_at(ordinal)?.entries(PodField::Claims), name)
+impl SetVersion<'_> {
+    fn index_at(self, ordinal: u32) -> Option<usize> {
+        self.list.over(self.set).template_at(ordinal)
     }
 
     fn has_pod(self, ordinal: u32) -> bool {
@@ -61,26 +59,36 @@ impl<'a> SetVersion<'a> {
         });
         (start..start.saturating_add(replicas.min(MAX_ORDINALS))).chain(beyond)
     }
+}
 
-    /// The claim that this version would have made.
-    fn declared(self, ordinal: u32, name: &str) -> Option<Value> {
-        let (base, given) = (named(self.set.claim_templates(), name), self.override_at(ordinal, name));
-        let mut claim = base.or(given).filter(|_| self.has_pod(ordinal))?.clone();
-        for (field, value) in given.and_then(|given| given["spec"].as_object()).into_iter().flatten() {
-            claim["spec"][field] = value.clone();
-        }
-        Some(claim)
+/// The claim that a StatefulSet would have made from its own claim template and an instance template's.
+fn declared(base: Option<&Value>, given: Option<&Value>) -> Option<Value> {
+    let mut claim = base.or(given)?.clone();
+    for (field, value) in given.and_then(|given| given["spec"].as_object()).into_iter().flatten() {
+        claim["spec"][field] = value.clone();
     }
+    Some(claim)
 }
 
 /// A conflict that the stored list has too is not refused, since this edit did not cause it. The controller reports it.
 pub fn check_claims(new: SetVersion<'_>, old: Option<SetVersion<'_>>, cluster: Cluster<'_>) -> Result<Vec<Refusal>> {
     let (mut refusals, mut reads) = (Vec::new(), 0);
+    let old_bases = by_name(old.map_or(&[], |old| old.set.claim_templates()));
+    // Where no claim is read, ordinals that have the same templates have the same result.
+    let mut without_conflict = HashSet::new();
     for ordinal in new.ordinals() {
-        let Some(template) = new.template_at(ordinal) else { continue };
+        let Some(index) = new.index_at(ordinal) else { continue };
+        let (old_index, had_pod) =
+            (old.and_then(|old| old.index_at(ordinal)), old.is_some_and(|old| old.has_pod(ordinal)));
+        if without_conflict.contains(&(index, old_index, had_pod)) {
+            continue;
+        }
+        let (template, reads_before, refusals_before) = (&new.list.templates[index], reads, refusals.len());
+        let old_template = old.zip(old_index).map(|(old, index)| &old.list.templates[index]);
+        let old_overrides = by_name(old_template.map_or(&[], |template| template.entries(PodField::Claims)));
         for wanted in template.entries(PodField::Claims) {
             let short_name = text(&wanted["metadata"]["name"]);
-            let before = old.and_then(|old| old.override_at(ordinal, short_name));
+            let before = old_overrides.get(short_name).copied();
             if before.is_some_and(|before| before["spec"] == wanted["spec"]) {
                 continue;
             }
@@ -88,7 +96,7 @@ pub fn check_claims(new: SetVersion<'_>, old: Option<SetVersion<'_>>, cluster: C
             reads += 1;
             let claim = match reads <= MAX_READS {
                 true => cluster.fresh(&CLAIMS, new.set.namespace(), &name)?.map(|claim| claim.json()),
-                false => old.and_then(|old| old.declared(ordinal, short_name)),
+                false => declared(old_bases.get(short_name).copied(), before).filter(|_| had_pod),
             };
             // A claim that is being deleted will be created again from the new list.
             let Some(claim) = claim.filter(|claim| !Object::new(claim).is_deleting()) else { continue };
@@ -100,6 +108,9 @@ pub fn check_claims(new: SetVersion<'_>, old: Option<SetVersion<'_>>, cluster: C
             if refusals.len() == MAX_REFUSALS {
                 return Ok(refusals);
             }
+        }
+        if (reads == reads_before || reads_before >= MAX_READS) && refusals.len() == refusals_before {
+            without_conflict.insert((index, old_index, had_pod));
         }
     }
     Ok(refusals)
@@ -118,6 +129,6 @@ fn conflicts(claim: &Value, wanted: &Value, cluster: Cluster<'_>) -> Result<Vec<
     Ok(conflicts)
 }
 
-fn named<'c>(claims: &'c [Value], name: &str) -> Option<&'c Value> {
-    claims.iter().find(|claim| claim["metadata"]["name"] == name)
+fn by_name(claims: &[Value]) -> HashMap<&str, &Value> {
+    claims.iter().map(|claim| (text(&claim["metadata"]["name"]), claim)).collect()
 }

@@ -1,15 +1,17 @@
 //! Gives a template to a pod that is not counted under a built-in workload: a bare pod, or one of a DaemonSet or a
 //! custom resource. Such a pod is read once, at creation, and is its own base.
 
-use podsmith_api::{Error, PodRequest, Refusal, Reply, Result};
+use podsmith_api::{Error, Pod, PodRequest, Refusal, Reply, Result};
 
 use super::apply::apply;
 use super::workload::{check_size, refuse_fallbacks};
 use crate::base::Base;
 use crate::keys::RECORD;
 use crate::list::{List, Template};
-use crate::overlay::Overlay;
+use crate::overlay::{Overlay, check_cost};
 use crate::rank::Rank;
+use crate::record::Record;
+use crate::setting::Target;
 
 /// A pod with no rank is treated as the only pod of a workload.
 pub fn mutate(list: &List, rank: Option<Rank>, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
@@ -17,14 +19,14 @@ pub fn mutate(list: &List, rank: Option<Rank>, request: &PodRequest<'_>, reply: 
     let layout = list.layout(rank.map_or(0, |rank| rank.start));
     let chosen = layout.template_at(rank.map_or(0, |rank| rank.ordinal));
     if let Some((index, record)) = chosen.zip(pod.get(&RECORD)) {
-        // A mesh may have put its proxy first since, so any container may be the one that was first.
-        let given = |first| Overlay::with_first(list, index, base, first).record().to_string();
-        if pod.containers().any(|container| given(container.name()) == record) {
+        let first = recorded_first_container(&list.templates[index], &Record::parse(record), pod);
+        if Overlay::with_first(list, index, base, first).record().to_string() == record {
             reply.explain("the pod has its template already");
             return Ok(());
         }
     }
 
+    check_cost(list, base)?;
     // A template whose ranks all belong to another role need not suit this role's containers.
     let role = rank.and_then(|rank| rank.role);
     let role = role.map(|(first, ranks)| [first, first.saturating_add(ranks)].map(|end| layout.counts(end)));
@@ -55,6 +57,21 @@ pub fn mutate(list: &List, rank: Option<Rank>, request: &PodRequest<'_>, reply: 
         None => reply.explain("no template has this pod"),
     }
     Ok(())
+}
+
+/// The container that got a template's top-level fields, going by the pod's record. A mesh may have put its proxy
+/// first since.
+fn recorded_first_container<'a>(template: &Template, record: &Record, pod: Pod<'a>) -> &'a str {
+    let top_level = template.settings.iter().find_map(|setting| match &setting.target {
+        Target::Container(name, field) if name.is_empty() => Some(field),
+        _ => None,
+    });
+    let is_first = |name: &&str| {
+        let target = top_level.map(|field| Target::Container((*name).into(), field.clone()));
+        target.is_some_and(|target| record.has(&target) && template.settings.iter().all(|it| it.target != target))
+    };
+    let names = || pod.containers().map(|container| container.name());
+    names().find(is_first).or_else(|| names().next()).unwrap_or_default()
 }
 
 /// Without ordinals, every pod of the owner would be taken for its first.

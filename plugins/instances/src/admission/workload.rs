@@ -9,7 +9,7 @@ use crate::Instances;
 use crate::base::Base;
 use crate::keys::{INSTANCES, POD_MARKS, UPDATE};
 use crate::list::{List, refuse};
-use crate::overlay::Overlay;
+use crate::overlay::{Overlay, check_cost};
 use crate::rank::has_ranked_pods;
 use crate::setting::PodField;
 use crate::update_request::{list_text, mark_edit};
@@ -89,6 +89,9 @@ fn check_list(plugin: &Instances, list: &List, request: &WorkloadRequest<'_>, re
         .is_some_and(|(one, other)| one != other)
     {
         reply.warn(format!("{} is on the pod template too, and that list is the one that counts", INSTANCES.name));
+    }
+    if let Err(too_long) = check_cost(list, Base::of(owner)) {
+        return vec![too_long];
     }
     list.warnings.iter().for_each(|warning| reply.warn(warning));
     let mut refusals = check_ordinals(list, owner);

@@ -93,7 +93,15 @@ impl Layout<'_> {
                 (Some(index), counts) => counts.get(index).is_some_and(|count| *count > 0),
                 (None, counts) => counts.iter().sum::<u64>() < size,
             };
-            self.unlisted_ordinal(first_where(u32::MAX.into(), has_one)?.checked_sub(1)?)
+            let rank = match template.filter(|_| self.is_in_list_order()) {
+                Some(index) => {
+                    let mut counts = self.list.templates.iter().map(|template| u64::from(template.share.min));
+                    let earlier = counts.by_ref().take(index).sum();
+                    counts.next().filter(|count| *count > 0).map(|_| earlier)?
+                }
+                None => first_where(u32::MAX.into(), has_one)?.checked_sub(1)?,
+            };
+            self.unlisted_ordinal(rank)
         } else {
             self.start.max(listed.iter().find(|range| u64::from(range.last) >= self.start)?.first.into())
         };
@@ -165,7 +173,12 @@ impl Layout<'_> {
     }
 
     fn listed_below(&self, end: u64) -> u64 {
-        self.list.listed.iter().map(|(range, _)| range.within(self.start, end)).sum()
+        let List { listed, listed_before, .. } = self.list;
+        let below = |end: u64| {
+            let last = listed.partition_point(|(range, _)| u64::from(range.first) < end).checked_sub(1);
+            last.map_or(0, |last| listed_before[last] + listed[last].0.within(0, end))
+        };
+        below(end).saturating_sub(below(self.start))
     }
 
     /// The unlisted ordinal that has `rank` unlisted ones below it.

@@ -13,6 +13,8 @@ mod template_spec;
 mod tests;
 mod validation;
 
+use std::collections::HashMap;
+
 use podsmith_api::{Error, Refusal, Result, closest_match};
 use serde_json::Value;
 
@@ -38,6 +40,12 @@ pub struct List {
     pub warnings: Vec<String>,
     /// Every listed range with the index of its template, sorted.
     listed: Vec<(OrdinalRange, usize)>,
+    /// For each of `listed`, how many ordinals the ranges before it have.
+    listed_before: Vec<u64>,
+    /// The index of each template, by name.
+    positions: HashMap<String, usize>,
+    /// The index of each template's fallback.
+    fallbacks: Vec<Option<usize>>,
 }
 
 impl List {
@@ -75,6 +83,11 @@ impl List {
             list.listed.extend(template.ordinals.iter().map(|range| (*range, index)));
         }
         list.listed.sort_unstable();
+        let lengths = list.listed.iter().map(|(range, _)| range.len());
+        list.listed_before = lengths.scan(0, |sum, length| Some(std::mem::replace(sum, *sum + length))).collect();
+        list.positions = list.templates.iter().map(|template| template.name.clone()).zip(0..).collect();
+        let fallback = |template: &Template| list.position(template.fallback.as_ref()?.template.as_ref()?);
+        list.fallbacks = list.templates.iter().map(fallback).collect();
         refusals.extend(list.duplicates());
         let percent: u32 = list.templates.iter().map(|template| u32::from(template.share.percent)).sum();
         if percent > 100 {
@@ -88,7 +101,7 @@ impl List {
 
     /// The template that this one falls back to. `None` for the base, and for a template with no fallback.
     pub fn fallback_of(&self, index: usize) -> Option<usize> {
-        self.position(self.templates[index].fallback.as_ref()?.template.as_ref()?)
+        self.fallbacks[index]
     }
 
     /// The template's fallback, then that one's, and so on. It ends even if they form a cycle.
@@ -124,7 +137,7 @@ impl List {
 
     /// The index of the template that has this name.
     pub fn position(&self, name: &str) -> Option<usize> {
-        self.templates.iter().position(|template| template.name == name)
+        self.positions.get(name).copied()
     }
 
     fn duplicates(&self) -> Vec<Refusal> {
