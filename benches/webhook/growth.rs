@@ -28,14 +28,15 @@ const ATTEMPTS: usize = 3;
 
 struct Growth {
     case: String,
+    is_product: bool,
     milliseconds: [f64; 3],
 }
 
 impl Growth {
-    /// The larger of the two steps.
+    /// The larger of the two steps. For a product only the second counts, which has to run into its limit.
     fn factor(&self) -> f64 {
         let [small, medium, large] = self.milliseconds;
-        f64::max(medium / small, large / medium)
+        if self.is_product { large / medium } else { f64::max(medium / small, large / medium) }
     }
 
     fn slowest(&self) -> f64 {
@@ -92,7 +93,7 @@ impl Admitter {
 
     fn grow(&mut self, input: &Input, case: &Case) -> Growth {
         let objects = SIZES.map(|size| case.grow(&input.object, size));
-        let mut growth = Growth { case: case.name.clone(), milliseconds: [f64::MAX; 3] };
+        let mut growth = Growth { case: case.name.clone(), is_product: case.is_product, milliseconds: [f64::MAX; 3] };
         for _ in 0..ATTEMPTS {
             for ((object, least), runs) in objects.iter().zip(&mut growth.milliseconds).zip([3, 2, 1]) {
                 *least = (0..runs).map(|_| self.admit(input, object).0).fold(*least, f64::min);

@@ -5,14 +5,12 @@ use podsmith_testbed::yaml;
 use serde_json::Value;
 
 /// Collections that are also grown together, by the ends of their paths, because one is looked up in the other.
-const PAIRS: [[&str; 2]; 24] = [
+const PAIRS: [[&str; 2]; 20] = [
     ["/containers", "~1containers"],
     ["/containers", "/0/volumeMounts"],
     ["/containers", "/0/env"],
     ["/containers", "/volumes"],
     ["/containers", "/initContainers"],
-    ["/containers", "~1claims"],
-    ["/containers", "~1instances"],
     ["/containers", "/containers"],
     ["/initContainers", "/0/resources/limits"],
     ["/volumes", "/0/volumeMounts"],
@@ -28,6 +26,12 @@ const PAIRS: [[&str; 2]; 24] = [
     ["/tolerations", "/tolerations"],
     ["/volumeClaimTemplates", "/volumeClaimTemplates"],
     ["/0/labels", "/selector/matchExpressions"],
+];
+
+/// Pairs whose patch or previews are their product, up to a limit.
+const PRODUCTS: [[&str; 2]; 4] = [
+    ["/containers", "~1claims"],
+    ["/containers", "~1instances"],
     ["/replicatedJobs", "~1instances"],
     ["/replicatedJobs", "/metadata/annotations"],
 ];
@@ -42,6 +46,7 @@ pub struct Input {
 /// The collections to grow, as JSON pointers.
 pub struct Case {
     pub name: String,
+    pub is_product: bool,
     collections: Vec<String>,
     /// Whether a copy refers to its own volume, claim or resource, and not to that of the original.
     is_independent: bool,
@@ -62,10 +67,7 @@ impl Input {
         find_collections(&self.object, "", &mut found);
         let mut groups: Vec<_> = found.iter().map(|pointer| vec![pointer.clone()]).collect();
         for (index, one) in found.iter().enumerate() {
-            let is_pair = |other: &&String| {
-                let ends = |first: &str, second: &str| one.ends_with(first) && other.ends_with(second);
-                PAIRS.iter().any(|[first, second]| ends(first, second) || ends(second, first))
-            };
+            let is_pair = |other: &&String| is_among(&PAIRS, one, other) || is_among(&PRODUCTS, one, other);
             groups.extend(found[index + 1..].iter().filter(is_pair).map(|other| vec![one.clone(), other.clone()]));
         }
         let mut cases = Vec::new();
@@ -73,6 +75,7 @@ impl Input {
             let paths = collections.join(" and ").replace("~1", "/");
             let [shared, independent] = [("", false), (", independent", true)].map(|(suffix, is_independent)| Case {
                 name: format!("{}, {paths}{suffix}", self.name),
+                is_product: matches!(&collections[..], [one, other] if is_among(&PRODUCTS, one, other)),
                 collections: collections.clone(),
                 is_independent,
             });
@@ -82,6 +85,11 @@ impl Input {
         }
         cases
     }
+}
+
+fn is_among(pairs: &[[&str; 2]], one: &str, other: &str) -> bool {
+    let ends = |first: &str, second: &str| one.ends_with(first) && other.ends_with(second);
+    pairs.iter().any(|[first, second]| ends(first, second) || ends(second, first))
 }
 
 /// Parents come first, so that growing one copies its children while they are still small.
