@@ -19,7 +19,7 @@ use super::truncated;
 use super::validation::{self, Strings};
 use crate::setting::{PodField, Setting, Target, toleration_identity};
 
-/// Merging lists by name is quadratic, and is done for each pod.
+/// A template is merged into each of its pods, however small their reviews are.
 const MAX_VALUES: usize = 1000;
 
 #[derive(Deserialize)]
