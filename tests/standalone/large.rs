@@ -27,7 +27,7 @@ plugins:
 const LIST: &str = "podsmith.dev/instances";
 
 fn admit(object: &Value) -> Admitted {
-    offline(CONFIG, Vec::new()).unwrap().admit(object)
+    offline(CONFIG, Vec::new()).expect("a valid config").admit(object)
 }
 
 /// The object as an independent implementation of RFC 6902 patches it.
