@@ -4,7 +4,9 @@
 //! or `PEER_COMMAND` to start it. `ROUNDS` sets how often each server is measured.
 
 mod cpu;
+mod fairness;
 mod floor;
+mod growth;
 mod large_cluster;
 mod latency;
 mod load;
@@ -23,13 +25,15 @@ use table::Table;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Part = fn(&mut Table);
-const PARTS: [(&str, Part); 6] = [
+const PARTS: [(&str, Part); 8] = [
     ("cpu", cpu::measure),
     ("large-cluster", large_cluster::measure),
     ("latency", latency::measure),
     ("memory", memory::measure),
     ("scale", scale::measure),
     ("takeover", takeover::measure),
+    ("fairness", fairness::measure),
+    ("growth", growth::measure),
 ];
 
 fn main() -> ExitCode {

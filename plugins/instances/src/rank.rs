@@ -78,7 +78,7 @@ fn index_in_role(request: &PodRequest<'_>, owner: Option<&CustomOwner>) -> Resul
             Some(job) => Some(job.direct().pod_count()),
             None => owner.and_then(|owner| {
                 Some(
-                    Workload::new(WorkloadKind::Job, owner.role_of(pod)?.job?.json().clone())
+                    Workload::new(WorkloadKind::Job, owner.role_of(pod)?.job(owner)?.json().clone())
                         .completions()
                         .unwrap_or(1),
                 )
