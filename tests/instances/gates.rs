@@ -1,7 +1,7 @@
 //! A counted pod starts only once the leader has confirmed its template.
 
 use podsmith_api::json::items;
-use podsmith_testbed::{eventually, name, yaml};
+use podsmith_testbed::{PodState, eventually, name, yaml};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -32,6 +32,25 @@ fn a_pod_with_a_node_name_is_bound_to_that_node_unless_a_policy_forbids_it() {
     }
     let [held] = web.pods(GATED).try_into().unwrap();
     assert_eq!((template(&held), &held["spec"]["nodeName"]), ("b", &Value::Null));
+}
+
+#[test]
+fn a_base_pod_stands_in_while_a_pod_that_failed_behind_the_gate_has_the_instance_name() {
+    let web = Web::create(&with(web("ReplicaSet", 0, ""), MANUAL));
+    let mut holder = with(web.stored()["spec"]["template"].take(), "{apiVersion: v1, kind: Pod}");
+    // With no label on it, the leader does not see this gate.
+    holder["metadata"]["name"] = "leader".into();
+    holder["metadata"]["labels"]["app"] = "other".into();
+    holder["spec"]["schedulingGates"] = json!([{"name": LIST}]);
+    web.namespace.create(&holder);
+    web.mark_pod("leader", PodState::Failed);
+    let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": uid(&web.stored()), "controller": true});
+    web.patch("Pod", "leader", &json!({"metadata": {"ownerReferences": [owner], "labels": {"app": "web"}}}));
+
+    web.change(
+        &json!({"metadata": {"annotations": {LIST: "[{name: a, instanceName: leader}]"}}, "spec": {"replicas": 1}}),
+    );
+    eventually("a base pod may start", || web.released().iter().any(|pod| name(pod) != "leader"));
 }
 
 #[test]

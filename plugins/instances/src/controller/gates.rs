@@ -229,7 +229,8 @@ async fn room(
             && !counted.iter().any(|pod| pod.summary.template == template.name)
             && let Some(holder) = client.at(POD, owner.direct().namespace()).get(name).await?
             && let holder = PodSummary::new(Pod::new(&holder))
-            && !(holder.deleting || holder.gated && holder.owner_uid == owner.direct().object().uid())
+            && !(holder.deleting
+                || !holder.finished && holder.gated && holder.owner_uid == owner.direct().object().uid())
         {
             *count = 0;
         }
