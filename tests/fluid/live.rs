@@ -215,10 +215,11 @@ fn fluids_route_answers_from_caches_that_follow_the_cluster() {
 fn caches_start_with_the_plugin_and_select_by_label() {
     let bed = bed::lock();
     let requests = bed.cluster.podsmith_requests();
-    for kind in ["datasets", "thinruntimes", "persistentvolumes", "daemonsets"] {
+    // DaemonSets are not listed here, because the core watches all of them for podsmith's keys.
+    for kind in ["datasets", "thinruntimes", "persistentvolumes"] {
         assert!(!bed.kinds_read_while_off.iter().any(|read| read == kind), "{kind}");
     }
-    for kind in ["persistentvolumeclaims", "persistentvolumes", "daemonsets", "configmaps", "pods"] {
+    for kind in ["persistentvolumeclaims", "persistentvolumes", "configmaps", "pods"] {
         let across =
             |it: &&podsmith_testbed::AuditedRequest| it.resource == kind && it.namespace.is_empty() && it.verb != "get";
         let uris: Vec<_> = requests.iter().filter(across).map(|request| &request.uri).collect();

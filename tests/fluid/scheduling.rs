@@ -136,6 +136,7 @@ fn a_fluid_plugin_stops_fluids_list_but_not_podsmiths_chain() {
     let mut pod = pod(SERVERFUL, &["a"]);
     pod["spec"]["schedulerName"] = json!("fluence");
     let after = admitted(&chain(settings, &[dataset("a")]), &pod);
+    pod["spec"]["schedulingGates"] = json!([{"name": "podsmith.dev/pod-group"}]);
     assert_eq!(after["spec"], pod["spec"]);
     assert_eq!(after["metadata"]["annotations"]["fluid.io/datasets-in-use"], "a");
     assert_eq!(after["metadata"]["annotations"]["podsmith.dev/mutated-by"], "pod-group");

@@ -83,7 +83,8 @@ pub fn with_schedulers() -> ControlPlaneBuilder {
 
 /// A CRD without a schema.
 pub fn any_spec_crd(api_version: &str, kind: &str) -> String {
-    let ((group, version), plural) = (api_version.split_once('/').unwrap(), format!("{}s", kind.to_lowercase()));
+    let ((group, version), plural) =
+        (api_version.split_once('/').expect("a group"), format!("{}s", kind.to_lowercase()));
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let crd = json!({
         "apiVersion": "apiextensions.k8s.io/v1",

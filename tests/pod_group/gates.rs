@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::thread::sleep;
 use std::time::Duration;
 
+use podsmith_api::json::text;
 use podsmith_testbed::{Options, Podsmith, Replicas, consistently, eventually, name};
 use serde_json::{Value, json};
 
@@ -110,8 +111,9 @@ impl History {
     fn start(bed: &Bed, group_kind: &str) -> Self {
         let watch = |kind| {
             let path = bed.path(kind, "");
-            let list: Value = serde_json::from_str(&bed.kubectl(&["get", "--raw", &path], "").success()).unwrap();
-            let version = list["metadata"]["resourceVersion"].as_str().unwrap();
+            let list: Value =
+                serde_json::from_str(&bed.kubectl(&["get", "--raw", &path], "").success()).expect("a list");
+            let version = text(&list["metadata"]["resourceVersion"]);
             format!("{path}?watch=true&timeoutSeconds=1&resourceVersion={version}")
         };
         Self {
@@ -125,8 +127,8 @@ impl History {
     fn minimums_at_release(mut self, bed: &Bed) -> Vec<u64> {
         let lines = self.watches.each_ref().map(|url| bed.kubectl(&["get", "--raw", url], "").success()).concat();
         let mut objects: Vec<_> =
-            lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["object"].take()).collect();
-        objects.sort_by_key(|object| object["metadata"]["resourceVersion"].as_str().unwrap().parse::<u64>().unwrap());
+            lines.lines().map(|line| serde_json::from_str::<Value>(line).expect("an event")["object"].take()).collect();
+        objects.sort_by_key(|object| text(&object["metadata"]["resourceVersion"]).parse::<u64>().expect("a version"));
         let mut found = Vec::new();
         for object in objects {
             if object["kind"] != "Pod" {

@@ -30,11 +30,12 @@ fn start(version: &str, is_immutable: bool) -> (ControlPlane, Podsmith, Bed) {
 
 /// The pod as an API server of 1.36 would store it.
 fn reviewed(podsmith: &Podsmith, bed: &Bed, pod: Manifest) -> Value {
-    let (response, mut pod) = (podsmith.review(&creation(bed.name(), &pod.0)), pod.0);
+    let (response, mut pod) = (podsmith.review(&creation(bed.name(), &pod.0))["response"].take(), pod.0);
     assert_eq!(response["allowed"], true, "{response}");
     if let Some(patch) = response["patch"].as_str() {
-        let patch: json_patch::Patch = serde_json::from_slice(&BASE64_STANDARD.decode(patch).unwrap()).unwrap();
-        json_patch::patch(&mut pod, &patch).unwrap();
+        let patch: json_patch::Patch =
+            serde_json::from_slice(&BASE64_STANDARD.decode(patch).expect("base64")).expect("a patch");
+        json_patch::patch(&mut pod, &patch).expect("it applies");
     }
     pod
 }

@@ -16,7 +16,7 @@ fn start(bed: &Bed, pods: &[Value]) {
 }
 
 fn task_groups(pod: &Value) -> Value {
-    serde_json::from_str(pod["metadata"]["annotations"][TASK_GROUPS].as_str().expect("task groups")).unwrap()
+    serde_json::from_str(pod["metadata"]["annotations"][TASK_GROUPS].as_str().expect("task groups")).expect("JSON")
 }
 
 /// The number of pods in each group, smallest first.
