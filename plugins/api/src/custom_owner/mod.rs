@@ -3,6 +3,7 @@
 mod kinds;
 mod object;
 mod preview;
+mod project;
 mod roles;
 
 use std::fmt;
@@ -10,8 +11,9 @@ use std::sync::Arc;
 
 use crate::{Key, Object, Pod, Resource};
 
-pub use kinds::{OwnerKind, Project, labels};
+pub use kinds::OwnerKind;
 pub use object::CustomObject;
+pub use project::{Project, labels};
 pub use roles::{MAX_ROLES, Role, role_of};
 
 /// The custom resource that a pod belongs to.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::kinds::{Project, labels};
+use super::project::{Project, labels};
 use super::{CustomOwner, Role};
 use crate::json::pairs;
 use crate::object::{COMPLETION_INDEX, default_requests};

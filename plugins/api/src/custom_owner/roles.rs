@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::CustomOwner;
-use super::kinds::{Project, labels};
+use super::project::{Project, labels};
 use crate::json::{items, pairs, text};
 use crate::{Object, Path, Pod, Segment, path};
 
