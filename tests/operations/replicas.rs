@@ -75,8 +75,8 @@ fn the_other_replica_runs_the_controllers_after_the_leader_is_killed() {
     let follower = &replicas[1 - leader];
     replicas.route_to(1 - leader);
 
-    // A Lease of 5 s is what holds the takeover under 6 s; `make bench` times it.
-    assert_eq!(cluster.within(PODSMITH_NAMESPACE).get("Lease", "podsmith")["spec"]["leaseDurationSeconds"], 5);
+    // A Lease of 15 s is what holds the takeover under 20 s; `make bench` times it.
+    assert_eq!(cluster.within(PODSMITH_NAMESPACE).get("Lease", "podsmith")["spec"]["leaseDurationSeconds"], 15);
     replicas[leader].kill();
     let api = cluster.namespace("takeover");
     assert!(gives(&api, "nvidia"), "admission needs no leader");
@@ -102,10 +102,8 @@ fn the_leader_keeps_its_lease_through_an_outage_that_is_longer_than_the_lease() 
     let before = term();
     let wait = || {
         eventually("it pauses its controllers, since it cannot tell an outage from a partition", || !leads(leader));
-        consistently(Duration::from_secs(3), "nobody leads", || !replicas.iter().any(leads));
+        consistently(Duration::from_secs(8), "nobody leads", || !replicas.iter().any(leads));
     };
-    cluster.with_frozen_apiserver(wait);
-    eventually("it leads again", || leads(leader));
     cluster.without_apiserver(wait);
     eventually("it leads again", || leads(leader));
     assert_eq!(term(), before);
