@@ -3,6 +3,7 @@
 use std::fs;
 
 use podsmith_api::json::items;
+use podsmith_testbed::manifest::merged;
 use podsmith_testbed::{checkout_dir, documents, name};
 use serde_json::Value;
 
@@ -82,6 +83,12 @@ fn is_default(key: &str, value: &Value) -> bool {
         )
 }
 
+/// The leader removes podsmith's gates moments after admission, so a live pod may or may not still have them.
+fn without_gates(pod: &Value) -> Value {
+    let labels = "{podsmith.dev/awaits-pod-group: null, podsmith.dev/awaits-instance: null}";
+    merged(pod.clone(), &format!("{{metadata: {{labels: {labels}}}, spec: {{schedulingGates: null}}}}"))
+}
+
 #[test]
 fn every_example_gives_the_same_pods_offline_and_live() {
     let namespace = namespace();
@@ -100,7 +107,7 @@ fn every_example_gives_the_same_pods_offline_and_live() {
         });
 
         for (offline, live) in offline.iter().zip(&live) {
-            let mut found = Vec::new();
+            let ([offline, live], mut found) = (&[offline, live].map(without_gates), Vec::new());
             for part in ["/spec", "/metadata/labels", "/metadata/annotations"] {
                 let [offline, live] = [offline, live].map(|pod| pod.pointer(part).unwrap_or(&Value::Null));
                 differences(offline, live, part, &mut found);
