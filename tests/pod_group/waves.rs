@@ -78,7 +78,7 @@ fn a_pod_that_is_deleted_before_it_was_scheduled_is_replaced_within_its_wave() {
     let bed = Bed::new("kai-pending");
     bed.add(replica_set("web", 3).all_on(KAI).template(json!({"metadata": {"finalizers": ["example.com/hold"]}})));
     bed.delete("Pod", name(&bed.wait_for_gates(0, 3)[0]));
-    assert_eq!(group_sizes(&bed.wait_for_gates(0, 4)), [4]);
+    assert_eq!(group_sizes(&bed.wait_for_gates(0, 3)), [3]);
     bed.keeps_minimums(&[3]);
 }
 

@@ -48,11 +48,11 @@ fn add_writer(pod: &mut Value, name: &str, server: &Server, token_volume: &str, 
     let mut container = crate::pods::pod(std::slice::from_ref(&volume), &script)["spec"]["containers"][0].take();
     container["name"] = json!(name);
     container["env"] = env.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
-    container["volumeMounts"].as_array_mut().unwrap().push(json!({"name": token_volume, "mountPath": "/aws"}));
+    container["volumeMounts"].as_array_mut().expect("a list").push(json!({"name": token_volume, "mountPath": "/aws"}));
     let token = json!({"serviceAccountToken": {"audience": "sts.amazonaws.com", "path": "token"}});
     let token = json!({"name": token_volume, "projected": {"sources": [token]}});
-    pod["spec"]["volumes"].as_array_mut().unwrap().extend([volume, token]);
-    pod["spec"]["containers"].as_array_mut().unwrap().push(container);
+    pod["spec"]["volumes"].as_array_mut().expect("a list").extend([volume, token]);
+    pod["spec"]["containers"].as_array_mut().expect("a list").push(container);
 }
 
 #[test]
