@@ -80,8 +80,8 @@ mod tests {
                 let mut pod = LivePod::default();
                 (pod.ready, pod.available) = (letter.is_uppercase(), letter.is_uppercase());
                 pod.awaits_pod_group = letter == 'g';
-                pod.summary.ordinal = Some(ordinal);
                 pod.summary = PodSummary::of_template(0, if letter.eq_ignore_ascii_case(&'b') { "" } else { "t" });
+                pod.summary.ordinal = Some(ordinal);
                 pod.summary.name = letter.to_lowercase().to_string().replace('g', "s");
                 pod
             };
