@@ -16,3 +16,4 @@ plugins:
         container:
           image: rclone/rclone:1.68
           command: [rclone, mount, ":s3:$(PARAM_BUCKET)/$(PARAM_PREFIX)", "$(MOUNT_PATH)", --allow-other, --s3-env-auth]
+          env: [{name: AWS_EC2_METADATA_DISABLED, value: "true"}]

@@ -24,7 +24,7 @@ pub struct Controllers {
     pub leading: watch::Receiver<bool>,
     pub metrics: Arc<Metrics>,
     /// Where the missing permissions are published, for the leader's status.
-    pub rights: Arc<parking_lot::Mutex<rbac::Report>>,
+    pub permissions: Arc<parking_lot::Mutex<rbac::Report>>,
     pub config_is_from_file: bool,
     /// Whether podsmith has an address to register. Without one it writes no admission policy either.
     pub registers: bool,
@@ -80,10 +80,10 @@ impl Controllers {
                 "policy"
             });
         }
-        let reporting = rbac::keep_reporting(self.client.clone(), chain.clone(), self.rights.clone());
+        let reporting = rbac::keep_reporting(self.client.clone(), chain.clone(), self.permissions.clone());
         running.spawn(async move {
             reporting.await;
-            "rights"
+            "permissions"
         });
         let (caches, releasing) = (self.caches.clone(), release::run(chain.clone(), context));
         running.spawn(async move {

@@ -10,7 +10,7 @@ use crate::support::{PODSMITH, pod};
 #[test]
 fn status_reports_a_missing_node_plugin_and_uninstall_stops_for_fuse_pods() {
     let cluster = ControlPlane::start();
-    let _podsmith = Podsmith::start(PODSMITH, &cluster, Options::new().config(include_str!("config.yaml")));
+    let podsmith = Podsmith::start(PODSMITH, &cluster, Options::new().config(include_str!("config.yaml")));
     let run = |args: &[&str]| Output::of(Command::new(PODSMITH).args(args).env("KUBECONFIG", cluster.kubeconfig()), "");
     let expect_status = |code: i32, words: &str| {
         eventually(words, || {
@@ -30,6 +30,11 @@ fn status_reports_a_missing_node_plugin_and_uninstall_stops_for_fuse_pods() {
     let drivers = json!({"spec": {"drivers": [{"name": "fuse.podsmith.dev", "nodeID": "one"}]}});
     cluster.patch("CSINode", "one", &drivers);
     expect_status(0, "the node plugin is registered on 1 of 1 nodes");
+
+    let config = include_str!("config.yaml");
+    podsmith.set_config(&config.replacen("prefix: {default: \"\"}", "prefix: {default: edited}", 1));
+    expect_status(1, "ml/app lacks what fuse-sidecar would give it now");
+    podsmith.set_config(config);
 
     let refused = run(&["uninstall"]);
     assert_eq!(refused.status.code(), Some(1), "{}", refused.stdout);

@@ -66,6 +66,14 @@ fn the_sidecar_fits_the_limit_range_and_keeps_the_qos_class() {
 }
 
 #[test]
+fn a_default_for_ephemeral_storage_is_lowered_to_what_the_pod_has_left() {
+    let limits = "{type: Container, default: {ephemeral-storage: 1Gi}}, {type: Pod, max: {ephemeral-storage: 1500Mi}}";
+    let namespace = namespace_with_limit_range(limits);
+    let limit = |pod: Value| init_container(&pod, SIDECAR)["resources"]["limits"]["ephemeral-storage"].clone();
+    eventually("the sidecar fits", || namespace.try_dry_run(&pod(SMALL)).is_ok_and(|it| limit(it.object) == "476Mi"));
+}
+
+#[test]
 fn a_pod_level_limit_bounds_the_sidecar_since_1_34() {
     let edits = "resources: {limits: {cpu: '1', memory: 256Mi}, requests: {cpu: '1', memory: 256Mi}},
         '@app/resources': {requests: {cpu: 980m, memory: 128Mi}}";
@@ -101,6 +109,16 @@ fn what_cannot_be_fitted_is_a_warning_on_the_workload() {
             "{type: Container, max: {memory: 256Mi}}",
             format!("{SMALL}, '@attributes': {{profile: sized}}"),
             "lowers the memory limit of volume data's sidecar from its profile's 1Gi to 256Mi",
+        ),
+        (
+            "",
+            format!("{GUARANTEED}, '@attributes': {{profile: sized, requests.memory: 32Mi}}"),
+            "the volume's requests.memory lowers the memory limit of volume data's sidecar from its profile's 1Gi to 32Mi",
+        ),
+        (
+            "{type: Pod, max: {memory: 148Mi}}",
+            SMALL.into(),
+            "LimitRange lr lowers the memory limit of volume data's sidecar from the default 512Mi to 20Mi",
         ),
     ];
     for (limits, edits, words) in rows {

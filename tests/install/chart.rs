@@ -138,6 +138,8 @@ fn a_mistake_in_the_values_is_named() {
         (json!({"config": {"plugins": {}}, "configFile": "plugins: {}"}), "keep one"),
         (json!({"configFile": "# nothing\n---\n"}), "configFile is empty"),
         (json!({"configFile": "null", "excludedNamespaces": ["a"]}), "configFile is empty"),
+        (json!({"configFile": "kind: Config\n---\nplugins: {}"}), "a second document"),
+        (json!({"configFile": "plugins: {}\nkind: Config\nplugins: {}"}), "repeats a top-level key"),
         (json!({"certificates": {"secret": {"name": "mine"}}}), "certificates.source"),
         (json!({"alerts": {"enabled": true, "disabled": ["Nope"]}}), "Nope"),
     ] {
@@ -171,7 +173,8 @@ fn config_file_takes_every_example_and_keys_with_nothing_below_them() {
     let examples = ["claims", "fluid", "fuse", "pod-group", "runtime-class"].map(|it| format!("examples/{it}/config"));
     let profiles = ["rclone", "s3-identity", "s3fs", "sshfs"].map(|name| format!("profiles/{name}"));
     let files = examples.iter().chain(&profiles).map(|file| read(&format!("manifests/{file}.yaml")));
-    for config in files.chain(["namespaceSelector:\nplugins:\n  instances:\n  fluid: {mode: }\n".to_owned()]) {
+    for config in files.chain(["---\nnamespaceSelector:\nplugins:\n  instances:\n  fluid: {mode: }\n---\n".to_owned()])
+    {
         assert_eq!(config_in(&render(&json!({"configFile": config}))), config);
     }
 }

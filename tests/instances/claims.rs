@@ -72,6 +72,8 @@ fn a_claim_gets_its_template_as_it_is_created() {
     assert_eq!(own["spec"], spec("fast", "ReadWriteMany", "1Gi"));
     assert_eq!(own["metadata"]["labels"]["backup"], "daily");
     assert_eq!(added["spec"]["resources"]["requests"]["storage"], "5Gi");
+    let for_argo = |key: &str| &added["metadata"]["annotations"][format!("argocd.argoproj.io/{key}")];
+    assert_eq!(["compare-options", "sync-options"].map(for_argo), ["IgnoreExtraneous", "Prune=false,Delete=false"]);
     assert_eq!(named(&pod["spec"]["volumes"], "wal")["persistentVolumeClaim"]["claimName"], "wal-web-1");
 
     // A claim that only has such a name is someone else's.

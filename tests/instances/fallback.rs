@@ -131,23 +131,13 @@ fn a_return_that_fails_doubles_the_wait_and_replacing_the_workload_keeps_the_sta
     let workload = web("Deployment", 2, "[{name: a, nodeSelector: {pool: a}, fallback: {after: 1s}}]");
     let web = Web::create(&workload);
     let _kubelet = web.kubelet(|pod| template(pod) == "base");
-    let refuse_to_schedule = || {
-        let [pod] = web.wait_for_pods(&format!("{TEMPLATE}=a,!{GATED}"), 1).try_into().unwrap();
-        let unschedulable = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
-        web.patch("Pod", &format!("{}/status", name(&pod)), &json!({"status": {"conditions": [unschedulable]}}));
-        wait_for_ready(&web, "base=2");
-    };
-    refuse_to_schedule();
+    refuse_to_schedule(&web, "base=2");
     assert_eq!((&state(&web)["a"]["capacity"], &state(&web)["a"]["failures"]), (&json!(0), &json!(0)));
 
-    let [probe] = web.wait_for_pods(PROBE, 1).try_into().unwrap();
-    let binding =
-        json!({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": name(&probe)}, "target": {"name": "n"}});
-    let path = format!("{}/binding", web.path("Pod", name(&probe)));
-    web.request(reqwest::Method::POST, &path, Some(&binding)).unwrap();
+    schedule_probe(&web);
     web.wait_for_pods(&format!("{TEMPLATE}=a,!{GATED}"), 1);
     let failed_at = jiff::Timestamp::now();
-    refuse_to_schedule();
+    refuse_to_schedule(&web, "base=2");
     let before = state(&web);
     assert_eq!((&before["a"]["capacity"], &before["a"]["failures"]), (&json!(0), &json!(1)));
     let retry_at: jiff::Timestamp = text(&before["a"]["retryAt"]).parse().unwrap();
@@ -162,4 +152,38 @@ fn a_return_that_fails_doubles_the_wait_and_replacing_the_workload_keeps_the_sta
     web.wait_for_pods(PROBE, 1);
     web.edit("");
     eventually("nothing of the fallback is left", || state(&web).is_null() && web.pods(PROBE).is_empty());
+}
+
+#[test]
+fn a_pod_whose_claims_keep_it_from_its_template_is_moved_back_only_twice() {
+    let claims = "spec: {volumeClaimTemplates: [{metadata: {name: data},
+        spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}";
+    let web = Web::create(&with(
+        web("StatefulSet", 1, "[{name: a, nodeSelector: {pool: a}, fallback: {after: 1s}}]"),
+        claims,
+    ));
+    let _kubelet = web.kubelet(|pod| template(pod) == "base");
+    refuse_to_schedule(&web, "base=1");
+    for _ in 0..2 {
+        schedule_probe(&web);
+        refuse_to_schedule(&web, "base=1");
+    }
+    web.wait_for_event("InstanceBlocked", "ordinal 0 stays on the fallback of template \"a\"");
+    assert_eq!((web.pods(PROBE), &state(&web)["a"]["failedReturns"]), (Vec::new(), &json!({"0": 2})));
+}
+
+/// Reports the pod of template `a` as unschedulable, and waits for its replacement.
+fn refuse_to_schedule(web: &Web, then: &str) {
+    let [pod] = web.wait_for_pods(&format!("{TEMPLATE}=a,!{GATED}"), 1).try_into().unwrap();
+    let unschedulable = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
+    web.patch("Pod", &format!("{}/status", name(&pod)), &json!({"status": {"conditions": [unschedulable]}}));
+    wait_for_ready(web, then);
+}
+
+fn schedule_probe(web: &Web) {
+    let [probe] = web.wait_for_pods(PROBE, 1).try_into().unwrap();
+    let binding =
+        json!({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": name(&probe)}, "target": {"name": "n"}});
+    let path = format!("{}/binding", web.path("Pod", name(&probe)));
+    web.request(reqwest::Method::POST, &path, Some(&binding)).unwrap();
 }

@@ -92,3 +92,23 @@ fn ordinals_are_split_by_percentage_too() {
         assert_eq!(pods.iter().map(template).collect::<Vec<_>>(), ["first", "a", "b", "a", "b"], "{kind}");
     }
 }
+
+#[test]
+fn an_edit_that_shifts_ordinals_draws_a_warning_and_may_not_move_claims_to_another_zone() {
+    let zones = "{name: a, replicas: 50%, nodeSelector: {topology.kubernetes.io/zone: a}},
+                 {name: b, replicas: 50%, nodeSelector: {topology.kubernetes.io/zone: b}}";
+    let claims = "spec: {volumeClaimTemplates: [{metadata: {name: data},
+        spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}";
+    let add_canary = |patch: &str| {
+        let set = |more: &str| with(web("StatefulSet", 4, &format!("[{zones}{more}]")), patch);
+        let web = Web::create(&set(""));
+        eventually("no other write conflicts", || match web.try_replace(&set(", {name: canary, args: [c]}")) {
+            Err(error) if error.message.contains("has been modified") => None,
+            result => Some(result.map(|it| it.warnings.join("\n")).map_err(|error| error.message)),
+        })
+    };
+    let warning = add_canary("{}").unwrap();
+    assert!(warning.contains("gives 4 of the first 4 pods another template, where 1 would do"), "{warning}");
+    let refusal = add_canary(claims).unwrap_err();
+    assert!(refusal.contains("ordinal 1 would move from zone b to a"), "{refusal}");
+}

@@ -75,8 +75,6 @@ fn the_other_replica_runs_the_controllers_after_the_leader_is_killed() {
     let follower = &replicas[1 - leader];
     replicas.route_to(1 - leader);
 
-    // A Lease of 15 s is what holds the takeover under 20 s; `make bench` times it.
-    assert_eq!(cluster.within(PODSMITH_NAMESPACE).get("Lease", "podsmith")["spec"]["leaseDurationSeconds"], 15);
     replicas[leader].kill();
     let api = cluster.namespace("takeover");
     assert!(gives(&api, "nvidia"), "admission needs no leader");
@@ -95,18 +93,17 @@ fn the_leader_keeps_its_lease_through_an_outage_that_is_longer_than_the_lease() 
     let cluster = cluster();
     let replicas = Replicas::start(PODSMITH, &cluster, 2, options());
     let leader = replicas.leader();
-    let term = || {
-        let spec = cluster.within(PODSMITH_NAMESPACE).get("Lease", "podsmith")["spec"].take();
-        ["holderIdentity", "leaseTransitions"].map(|field| spec[field].clone())
-    };
+    let spec = || cluster.within(PODSMITH_NAMESPACE).get("Lease", "podsmith")["spec"].take();
+    let term = || ["holderIdentity", "leaseTransitions"].map(|field| spec()[field].take());
     let before = term();
     let wait = || {
         eventually("it pauses its controllers, since it cannot tell an outage from a partition", || !leads(leader));
-        consistently(Duration::from_secs(8), "nobody leads", || !replicas.iter().any(leads));
+        consistently(Duration::from_secs(13), "nobody leads", || !replicas.iter().any(leads));
     };
     cluster.without_apiserver(wait);
     eventually("it leads again", || leads(leader));
     assert_eq!(term(), before);
+    assert_eq!(spec()["leaseDurationSeconds"], 15, "the Lease is long after failed calls");
 }
 
 fn leads(replica: &Podsmith) -> bool {

@@ -104,6 +104,17 @@ fn a_job_set_is_one_gang_through_its_last_wave() {
 }
 
 #[test]
+fn a_job_set_with_exclusive_placement_may_wait_only_for_the_first_pod_of_each_job() {
+    let bed = Bed::new("exclusive");
+    let entry = json!({"name": "workers", "replicas": 2, "template": {"spec": job("workers", 4, 4).0["spec"]}});
+    let set = custom("jobset.x-k8s.io/v1alpha2", "JobSet", "run", json!({"replicatedJobs": [entry]}))
+        .annotation("alpha.jobset.sigs.k8s.io/exclusive-topology", "rack");
+    assert!(bed.refusal(set.clone()).contains("only 2 of the 8 pods exist until those have nodes"));
+    bed.dry_run(&set.clone().annotation(MIN_MEMBERS, "2").0);
+    bed.dry_run(&set.annotation("alpha.jobset.sigs.k8s.io/node-selector", "true").0);
+}
+
+#[test]
 fn each_replica_of_a_leader_worker_set_is_a_gang() {
     let bed = Bed::new("lws");
     let key = |name: &str| format!("leaderworkerset.sigs.k8s.io/{name}");
@@ -126,10 +137,14 @@ fn the_pods_of_any_controller_that_state_a_number_are_one_gang() {
     let bed = Bed::new("controller");
     let operator = |name| bed.create(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}}));
     let (first, second) = (operator("first"), operator("second"));
+    // These two ask for no gang, so they did not miss podsmith and lower no minimum.
+    bed.add(pod("head").owned_by(&first).scheduler("default-scheduler"));
+    bed.add(pod("helper").owned_by(&second));
     bed.add(pod("a").owned_by(&first).annotation(MIN_MEMBERS, "3"));
     bed.add(pod("b").owned_by(&first).annotation(MIN_MEMBERS, "3"));
     bed.add(pod("c").owned_by(&second).annotation(MIN_MEMBERS, "2"));
-    bed.wait_for_minimums(&[2, 3]);
+    bed.wait_for_minimums(&[1, 2, 3]);
+    bed.keeps_minimums(&[1, 2, 3]);
     assert_eq!(group_of(&bed.get("Pod", "a")), group_of(&bed.get("Pod", "b")));
     assert!(
         bed.refusal(pod("d").owned_by(&first).annotation(MIN_MEMBERS, "50%")).contains("how many pods a ConfigMap")

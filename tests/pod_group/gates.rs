@@ -5,11 +5,11 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use podsmith_api::json::text;
-use podsmith_testbed::{Options, Podsmith, Replicas, consistently, eventually, name};
+use podsmith_testbed::{Options, Podsmith, Replicas, eventually, name};
 use serde_json::{Value, json};
 
 use crate::bed::{
-    A_WHILE, Bed, GROUP, KAI_GROUP, PODSMITH, VOLCANO_GROUP, group_of, is_gated, minimum_of, with_schedulers,
+    Bed, GROUP, KAI_GROUP, PODSMITH, VOLCANO_GROUP, group_of, is_gated, minimum_of, status, with_schedulers,
 };
 use crate::manifest::*;
 
@@ -34,8 +34,8 @@ fn a_new_gang_is_gated_and_a_replacement_is_not() {
 fn gates_hold_while_the_group_cannot_be_written_and_go_when_the_scheduler_or_the_plugin_does() {
     let cluster = with_schedulers().start();
     let podsmith = Podsmith::start(PODSMITH, &cluster, Options::new());
-    let bed = Bed::on(&cluster, "held", &[GROUP, VOLCANO_GROUP]);
-    let hard = json!({"count/podgroups.scheduling.x-k8s.io": "0", "count/podgroups.scheduling.volcano.sh": "0"});
+    let bed = Bed::on(&cluster, "held", &[GROUP, VOLCANO_GROUP, KAI_GROUP]);
+    let hard = json!({"count/podgroups.scheduling.run.ai": "0", "count/podgroups.scheduling.x-k8s.io": "0", "count/podgroups.scheduling.volcano.sh": "0"});
     bed.add(custom("v1", "ResourceQuota", "no-groups", json!({"hard": hard})));
     bed.patch("ResourceQuota", "no-groups/status", &json!({"status": {"hard": hard, "used": hard}}));
     eventually("the quota holds", || {
@@ -43,14 +43,20 @@ fn gates_hold_while_the_group_cannot_be_written_and_go_when_the_scheduler_or_the
     });
     bed.add(replica_set("web", 2));
     bed.add(replica_set("batch", 3).all_on(VOLCANO));
+    bed.add(replica_set("wave", 4).all_on(KAI));
     bed.wait_for_event("ReplicaSet", "PodGroupFailed");
-    bed.wait_for_gates(5, 0);
-    consistently(A_WHILE, "the pods stay gated", || bed.pods("").iter().all(is_gated));
+    bed.wait_for_gates(9, 0);
+    // `status` reports a pod once it has been gated for this long.
+    sleep(Duration::from_secs(30));
+    let blocked = |report: String| report.matches("gated pods, because its PodGroup is not written").count();
+    eventually("status reports each gang", || blocked(status(&cluster)) == 3);
+    assert!(bed.pods("").iter().all(is_gated));
 
     podsmith.set_config("{kind: Config, plugins: {pod-group: {schedulers: {volcano: null}}}}");
-    bed.wait_for_gates(2, 3);
+    bed.wait_for_gates(6, 3);
     podsmith.set_config("{kind: Config, plugins: {pod-group: {enabled: false}}}");
-    bed.wait_for_gates(0, 5);
+    let pods = bed.wait_for_gates(0, 9);
+    assert_eq!(pods.iter().filter_map(group_of).collect::<Vec<_>>(), [""; 0], "no pod waits for a missing group");
 }
 
 #[test]

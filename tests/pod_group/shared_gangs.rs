@@ -110,13 +110,19 @@ fn an_earlier_run_under_the_same_name_does_not_count() {
 
 #[test]
 fn a_stateful_set_moves_into_a_gang_one_pod_at_a_time() {
-    let bed = Bed::new("moves");
-    let _scheduler = bed.gang_scheduler();
-    bed.add(stateful_set("db", 3));
-    bed.wait_for_rollout("statefulset/db");
-    bed.patch("StatefulSet", "db", &json!({"metadata": {"labels": {POD_GROUP: "shop"}}}));
-    bed.wait_for_rollout("statefulset/db");
-    eventually("only the gang's group is left", || name(&bed.wait_for_minimums(&[3])[0]).starts_with("shop-"));
+    for annotations in [json!({}), json!({MIN_MEMBERS: "3"})] {
+        let bed = Bed::new("moves");
+        let _scheduler = bed.gang_scheduler();
+        bed.add(stateful_set("db", 3));
+        bed.wait_for_rollout("statefulset/db");
+        bed.patch(
+            "StatefulSet",
+            "db",
+            &json!({"metadata": {"labels": {POD_GROUP: "shop"}, "annotations": annotations}}),
+        );
+        bed.wait_for_rollout("statefulset/db");
+        eventually("only the gang's group is left", || name(&bed.wait_for_minimums(&[3])[0]).starts_with("shop-"));
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use podsmith_testbed::{PodState, consistently, eventually, name};
 use serde_json::{Value, json};
 
-use crate::bed::{A_WHILE, Bed, group_of, is_gated};
+use crate::bed::{A_WHILE, Bed, group_of, is_gated, status};
 use crate::manifest::*;
 
 const TASK_GROUPS: &str = "yunikorn.apache.org/task-groups";
@@ -43,6 +43,17 @@ fn kai_gets_its_marks_and_a_group_that_it_will_not_evict() {
         assert_eq!(pod["metadata"]["annotations"]["kai.scheduler/skip-podgrouper"], "true");
     }
     assert_eq!(bed.pods("app=theirs")[0]["metadata"]["annotations"], Value::Null);
+}
+
+#[test]
+fn status_lists_a_pod_that_missed_podsmith_although_kai_has_grouped_it() {
+    let bed = Bed::new("kai-missed");
+    bed.add(stateful_set("db", 1).scheduler(KAI));
+    start(&bed, &bed.wait_for_gates(0, 1));
+    bed.annotate("Pod", "db-0", "pod-group-name", "pg-db-1234");
+    bed.annotate("StatefulSet", "db", MIN_MEMBERS, "all");
+    let line = format!("{}/db-0 lacks what pod-group would give it now", bed.name());
+    eventually(&line, || status(&bed).contains(&line));
 }
 
 #[test]

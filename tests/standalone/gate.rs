@@ -50,6 +50,19 @@ fn an_object_is_unchecked_if_the_result_depends_on_a_namespace_that_was_not_give
 }
 
 #[test]
+fn a_pod_template_of_an_unknown_kind_is_unchecked_if_podsmith_would_act_on_its_pods() {
+    let rollout = |patch| {
+        let spec = json!({"template": pod("p", patch)});
+        [json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "metadata": {"name": "web"}, "spec": spec})]
+    };
+    mutate("{}", &[], &rollout("{}")).success();
+    let message = failure(mutate("{}", &[], &rollout(UNKNOWN_EXECUTOR)), 2);
+    assert!(message.starts_with("unchecked: ") && message.contains("spec.template: "), "{message}");
+    let listed = "owners: [{apiVersion: argoproj.io/v1alpha1, kind: Rollout}]";
+    assert!(failure(mutate(listed, &[], &rollout(UNKNOWN_EXECUTOR)), 1).starts_with("denied: "));
+}
+
+#[test]
 fn a_namespace_need_not_be_given_if_its_name_decides() {
     let by_name =
         "namespaceSelector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: [web]}]}";

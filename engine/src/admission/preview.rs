@@ -70,7 +70,7 @@ fn merge_preview(pod: AdmissionState, template: &Path, workload: &mut AdmissionS
     for result in pod.decision.results {
         // The plugin patched the preview, and not the workload.
         let outcome = if result.outcome == Outcome::Patched { Outcome::Unchanged } else { result.outcome };
-        let notes = result.notes.into_iter().map(|note| format!("its pods: {note}")).collect();
+        let notes = result.notes.into_iter().map(|note| format!("(for its pods) {note}")).collect();
         decision.record(result.plugin, outcome, notes, result.elapsed);
     }
 }

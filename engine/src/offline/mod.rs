@@ -3,12 +3,13 @@
 mod files;
 mod overlay;
 mod scope;
+mod unknown_owner;
 
 use std::sync::Arc;
 
 use podsmith_api::cluster::View;
 use podsmith_api::json::text;
-use podsmith_api::{Cluster, Object, Owner, Refusal, Workload, WorkloadKind};
+use podsmith_api::{Cluster, Object, Owner, Path, Refusal, Workload, WorkloadKind};
 use serde_json::Value;
 
 use crate::admission::{Admission, Chain, Decision, PluginResult, Request};
@@ -58,6 +59,17 @@ impl Offline {
     /// ask this first if a wrong guess must not pass.
     pub fn scope(&self, object: &Value) -> podsmith_api::Result<Scope> {
         scope::of(object, self.namespace_of(object), &self.chain, Cluster::new(&*self.view, &self.chain))
+    }
+
+    /// For an object of [another kind](Scope::OtherKind): a pod template in it whose pods podsmith would act on.
+    pub fn affected_template(&self, object: &Value) -> Option<Path> {
+        let is_affected = |pod: &Value| {
+            let Admitted { patch, refusals, warnings, .. } = self.admit(pod);
+            !(patch.is_empty() && refusals.is_empty() && warnings.is_empty())
+                || matches!(self.scope(pod), Ok(Scope::Unknown(_)))
+        };
+        let mut pods = unknown_owner::pods(&object["spec"], self.namespace_of(object)).into_iter();
+        pods.find(|(_, pod)| is_affected(pod)).map(|(path, _)| podsmith_api::path!["spec"].join(&path))
     }
 
     /// The config.

@@ -39,7 +39,7 @@ pub(super) fn of(object: &Value, namespace: &str, chain: &Chain, cluster: Cluste
     let unlabelled = Namespace::unlabelled(namespace);
     let mut label = deciding_labels(&chain.config().namespace_selector, namespace).next();
     if label.is_none() && has_pods && chain.covers(&unlabelled) {
-        // A plugin's own key on a namespace is the user's choice and not the config's, and is taken to be absent.
+        // If the Namespace was not given, assume that it has no label such as `podsmith.dev/executor`.
         label = chain.plugins().find_map(|plugin| {
             let mut labels = plugin.interest.namespaces.iter().flat_map(|it| deciding_labels(it, namespace));
             labels.find(|label| plugin.interest.keys.iter().all(|key| key.name != label))

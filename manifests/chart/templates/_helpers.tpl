@@ -38,6 +38,10 @@ labels:
   {{- if and (not $config) (not (regexMatch "(?m)^[^#]*[{]" .)) }}
     {{- fail "configFile is empty; put the config back, or write `kind: Config` in it for the defaults" }}
   {{- end }}
+  {{- /* fromYaml reads only the first document, and lets a repeated key win. podsmith refuses both. */}}
+  {{- if regexMatch `(?ms)^\x{feff}?[\w{].*^---.*^[\w{]` . }}{{ fail "configFile has a second document; keep one" }}{{ end }}
+  {{- $keys := regexFindAll `(?m)^\w+:` . -1 }}
+  {{- if ne (len $keys) (len (uniq $keys)) }}{{ fail "configFile repeats a top-level key; podsmith check gives its line" }}{{ end }}
 {{- end }}
 {{- with .Values.excludedNamespaces }}
   {{- $selector := $config.namespaceSelector | default dict }}

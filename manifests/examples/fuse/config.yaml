@@ -14,4 +14,10 @@ plugins:
         container:
           image: rclone/rclone:1.73
           command: [rclone, mount, ":s3:$(PARAM_BUCKET)", "$(MOUNT_PATH)", --allow-other]
-          args: [--s3-env-auth, "--s3-provider=$(PARAM_PROVIDER)", "--s3-endpoint=$(PARAM_ENDPOINT)"]
+          args:
+            - --s3-env-auth
+            - --s3-provider=$(PARAM_PROVIDER)
+            - --s3-endpoint=$(PARAM_ENDPOINT)
+            - --s3-use-data-integrity-protections=false
+            - --s3-use-unsigned-payload=true
+          env: [{name: AWS_EC2_METADATA_DISABLED, value: "true"}]

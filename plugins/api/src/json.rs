@@ -9,6 +9,11 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// A whole number that is not negative, such as `replicas`.
+pub fn count(value: &Value) -> Option<u32> {
+    value.as_u64()?.try_into().ok()
+}
+
 /// The items of a list, or none.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)

@@ -34,6 +34,6 @@ pub use request::{ObjectRequest, PodRequest, RequestContext, WorkloadRequest};
 pub use resources::Resource;
 pub use source::{AnySource, Cached, CachedObject, Source};
 pub use values::decode::{closest_match, decode, decode_from};
-pub use values::names;
 pub use values::quantity::{Quantity, QuantityError};
 pub use values::selector::{LabelSelector, Operator, Requirement};
+pub use values::{expansion, names};

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Interest, Object, ObjectRequest, Owner, PodRequest, PodSet, Refusal, Reply, Resource, Result, Workload,
+    Interest, Key, Object, ObjectRequest, Owner, Pod, PodRequest, PodSet, Refusal, Reply, Resource, Result, Workload,
     WorkloadRequest,
 };
 
@@ -86,6 +86,12 @@ pub trait Plugin: std::any::Any + Send + Sync {
     /// [`mutate_pod`](Self::mutate_pod) leaves it unchanged. `podsmith status` and `podsmith sync` call this.
     fn is_outdated(&self, _request: &PodRequest<'_>) -> Result<bool> {
         Ok(false)
+    }
+
+    /// The labels and annotations to remove together with the plugin's scheduling gate, when the plugin no longer acts
+    /// on a gated pod and they would keep the pod from being scheduled.
+    fn released_with_gate(&self, _pod: Pod<'_>) -> Vec<Key> {
+        Vec::new()
     }
 
     /// For a plugin that makes an owner's pods differ: one [`PodSet`] for each kind of pod that it will give.

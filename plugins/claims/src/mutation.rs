@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use podsmith_api::json::{items, text};
+use podsmith_api::json::text;
 use podsmith_api::keys::CONTAINERS;
 use podsmith_api::{Container, PodRequest, Refusal, Reply, Result, named, names, path};
 use serde_json::{Value, json};
@@ -121,7 +121,7 @@ fn add_mounts(container: Container<'_>, volumes: &[(&str, String)], reply: &mut 
 
 fn gate(request: &PodRequest<'_>, claims: &BTreeSet<&str>, reply: &mut Reply) -> Result<()> {
     let (spec, gates) = (request.pod.spec(), path!["spec", "schedulingGates"]);
-    let is_gated = items(&spec["schedulingGates"]).iter().any(|gate| gate["name"] == GATE);
+    let is_gated = request.pod.has_gate(GATE);
     let mut awaited = Vec::new();
     for claim in claims {
         if readiness(request.context.cluster, request.context.namespace, claim)? != Readiness::Ready {

@@ -17,7 +17,7 @@ pub struct PodUpdate {
     pub pod: String,
     /// What sort of step it is.
     pub kind: UpdateKind,
-    /// The step in the imperative, such as `evict pod db-0, to change nodeSelector`.
+    /// The step in the imperative, such as `evict pod db-0, to change nodeSelector`. For a hold, its reason.
     pub description: String,
 }
 
@@ -42,6 +42,15 @@ impl PodUpdate {
 
     /// A pod that stays as it is, and why.
     pub fn hold(pod: &str, reason: impl std::fmt::Display) -> Self {
-        Self::new(pod, UpdateKind::Hold, format!("leave pod {pod}: {reason}"))
+        Self::new(pod, UpdateKind::Hold, reason.to_string())
+    }
+}
+
+impl std::fmt::Display for PodUpdate {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.kind {
+            UpdateKind::Hold => write!(f, "leave pod {}: {}", self.pod, self.description),
+            _ => f.write_str(&self.description),
+        }
     }
 }

@@ -4,17 +4,16 @@
 
 mod config;
 mod controller;
-mod expansion;
 mod mutation;
 mod profile;
 
-use podsmith_fuse_layout::DRIVER;
 use std::collections::BTreeMap;
 
 use podsmith_api::cluster::limit_ranges::LIMIT_RANGES;
 use podsmith_api::cluster::sources::{NAMESPACES, RUNTIME_CLASSES};
 use podsmith_api::resources::LIMIT_RANGE;
 use podsmith_api::{Definition, Environment, Interest, Plugin, PodRequest, Refusal, Reply, Result, Trigger, path};
+use podsmith_fuse_layout::DRIVER;
 
 pub use config::Config;
 pub use controller::NodePluginMonitor;
@@ -61,5 +60,9 @@ impl Plugin for FuseSidecar {
 
     fn mutate_pod(&self, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
         mutation::mutate(self, request, reply)
+    }
+
+    fn is_outdated(&self, request: &PodRequest<'_>) -> Result<bool> {
+        Ok(mutation::has_outdated_sidecar(self, request.pod))
     }
 }

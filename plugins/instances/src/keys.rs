@@ -29,9 +29,9 @@ pub const GATED: Key = Key::label("podsmith.dev/awaits-instance", Reach::Mark);
 pub const PROBE: Key = Key::label("podsmith.dev/instance-probe", Reach::Mark);
 
 /// What podsmith writes on pods.
-pub const POD_MARKS: [Key; 6] = [TEMPLATE, RECORD, RESTARTS, POSITION, GATED, PROBE];
+pub const WRITTEN_ON_PODS: [Key; 6] = [TEMPLATE, RECORD, RESTARTS, POSITION, GATED, PROBE];
 /// What podsmith writes on workloads.
-pub const WORKLOAD_MARKS: [Key; 4] = [STATUS, REQUESTED, APPLIED, FALLBACK];
+pub const WRITTEN_ON_WORKLOADS: [Key; 4] = [STATUS, REQUESTED, APPLIED, FALLBACK];
 
 pub const ALL: [Key; 12] =
     [INSTANCES, UPDATE, STATUS, REQUESTED, APPLIED, FALLBACK, TEMPLATE, RECORD, RESTARTS, POSITION, GATED, PROBE];

@@ -53,7 +53,7 @@ impl Plugin for Instances {
     fn interest(&self) -> Interest {
         let admission = Interest::default().keys(keys::ALL).objects(CLAIM).watch(&pod_summary::PODS);
         let admission = admission.rbac_rule(base::CONTROLLER_REVISION, &["get"]).rbac_rule(STORAGE_CLASS, &["get"]);
-        controller::interest(admission.gate(keys::GATE, keys::GATED).status_keys(keys::WORKLOAD_MARKS))
+        controller::interest(admission.gate(keys::GATE, keys::GATED).status_keys(keys::WRITTEN_ON_WORKLOADS))
     }
 
     fn mutate_pod(&self, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {

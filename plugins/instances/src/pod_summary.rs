@@ -101,7 +101,7 @@ impl PodSummary {
             ordinal: pod.ordinal(),
             deleting: pod.is_deleting(),
             finished: matches!(text(&pod.json()["status"]["phase"]), "Succeeded" | "Failed"),
-            gated: has_gate(pod, GATE),
+            gated: pod.has_gate(GATE),
             scheduling: scheduling(pod, created),
             resize: resize(pod),
         }
@@ -158,10 +158,6 @@ fn resize(pod: Pod<'_>) -> Option<Resize> {
 pub fn condition<'a>(pod: Pod<'a>, kind: &str) -> &'a Value {
     let conditions = items(&pod.json()["status"]["conditions"]);
     conditions.iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
-}
-
-pub fn has_gate(pod: Pod<'_>, name: &str) -> bool {
-    items(&pod.spec()["schedulingGates"]).iter().any(|gate| gate["name"] == name)
 }
 
 /// A hash of a text, valid only within this process.

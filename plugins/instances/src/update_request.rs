@@ -1,8 +1,8 @@
 //! When running pods may be changed.
 //!
-//! A list that podsmith finds on a running workload changes nothing. Admission marks each edit that it sees as a
-//! request, as `podsmith sync` does, and the controller removes the mark once every pod matches. Where pods have no
-//! ordinals it then leaves a second mark, under which it goes on correcting counts that drift.
+//! A list that podsmith finds on a running workload changes nothing. Admission writes `instances-requested` for each
+//! edit that it sees, as `podsmith sync` does, and the controller removes it once every pod matches. For pods without
+//! ordinals it then writes `instances-applied`, which allows it to keep correcting their counts.
 
 use podsmith_api::{Key, Patch, Workload, WorkloadKind, names};
 
@@ -25,25 +25,25 @@ pub fn is_manual(workload: &Workload) -> bool {
     workload.template().get(&UPDATE).or(workload.object().get(&UPDATE)) == Some("manual")
 }
 
-/// Whether a mark is for the present list, and not for one from before an edit that podsmith did not see.
-pub fn has_mark(workload: &Workload, mark: &Key) -> bool {
-    workload.object().get(mark).is_some_and(|digest| digest == list_digest(workload))
+/// Whether an annotation has the digest of the present list, and not of one from before an edit that podsmith did not see.
+pub fn has_current_digest(workload: &Workload, key: &Key) -> bool {
+    workload.object().get(key).is_some_and(|digest| digest == list_digest(workload))
 }
 
-/// The values of both marks once every pod matches the list.
-pub fn marks_when_current(workload: &Workload) -> [(Key, Option<String>); 2] {
+/// The values of `instances-requested` and `instances-applied` once every pod matches the list.
+pub fn digests_when_current(workload: &Workload) -> [(Key, Option<String>); 2] {
     let is_counted = list_text(workload).is_some() && !workload.has_ordinals();
     [(REQUESTED, None), (APPLIED, is_counted.then(|| list_digest(workload)))]
 }
 
-/// Marks a request that creates a workload with a list, edits the list, or ends `instances-update: manual`.
-/// It also puts back the marks that `kubectl replace` drops.
-pub fn mark_edit(new: &Workload, old: Option<&Workload>, patch: &mut Patch) {
+/// Writes `instances-requested` on a request that creates a workload with a list, edits the list, or ends `instances-update: manual`.
+/// It also puts back the annotations that `kubectl replace` drops.
+pub fn request_update_on_edit(new: &Workload, old: Option<&Workload>, patch: &mut Patch) {
     let is_resumed = |old: &Workload| is_manual(old) && !is_manual(new);
     // `kubectl replace` drops every annotation that the manifest lacks.
     let is_dropped = |old: &Workload| {
-        let has_none = [STATUS, REQUESTED].iter().all(|mark| new.object().get(mark).is_none());
-        has_none && has_mark(old, &REQUESTED) && old.object().get(&STATUS).is_some()
+        let has_none = [STATUS, REQUESTED].iter().all(|key| new.object().get(key).is_none());
+        has_none && has_current_digest(old, &REQUESTED) && old.object().get(&STATUS).is_some()
     };
     if let Some(old) = old {
         keep_fallback_state(new, old, patch);

@@ -20,7 +20,7 @@ use podsmith_api::cluster::limit_ranges::LIMIT_RANGES;
 use podsmith_api::cluster::sources::RUNTIME_CLASSES;
 use podsmith_api::resources::{EVENT, POD};
 use podsmith_api::{
-    Definition, Environment, Interest, Plugin, PodRequest, Refusal, Reply, Result, Trigger, WorkloadRequest,
+    Definition, Environment, Interest, Key, Plugin, Pod, PodRequest, Refusal, Reply, Result, Trigger, WorkloadRequest,
 };
 
 use backend::Resizing;
@@ -76,6 +76,14 @@ impl Plugin for PodGroups {
 
     fn mutate_pod(&self, request: &PodRequest<'_>, reply: &mut Reply) -> Result<()> {
         admission::mutate_pod(&self.schedulers, request, reply)
+    }
+
+    /// Nothing will create the pod's group. A name that the user chose stays, since a selector may have it.
+    fn released_with_gate(&self, pod: Pod<'_>) -> Vec<Key> {
+        let is_ours = |name| [keys::GANG, keys::WAVE].iter().any(|key| pod.get(key) == Some(name));
+        let joined = backend::ALL.iter().filter(|backend| backend.group_of(pod).is_some_and(is_ours));
+        let keys: Vec<_> = joined.flat_map(|backend| backend.membership_keys()).collect();
+        if keys.is_empty() { keys } else { [keys, keys::MARKS.to_vec()].concat() }
     }
 
     fn check_workload(&self, request: &WorkloadRequest<'_>, reply: &mut Reply) -> Result<()> {

@@ -203,7 +203,7 @@ impl CustomOwnerRef {
 
 /// Whether a pod has podsmith's scheduling gate.
 pub fn is_gated(pod: Pod<'_>) -> bool {
-    items(&pod.spec()["schedulingGates"]).iter().any(|gate| gate["name"] == GATE)
+    pod.has_gate(GATE)
 }
 
 impl Cached for Member {

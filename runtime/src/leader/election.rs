@@ -12,9 +12,8 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::LeaderStatus;
-use super::lease::{
-    DURATION, NAME, OUTAGE, RENEW_DEADLINE, RENEW_PERIOD, RETRY_PERIOD, UNINSTALLED, holder_of, set_holder,
-};
+use super::lease::{NAME, UNINSTALLED, holder_of, set_holder};
+use super::timing::{LONG, OUTAGE, RENEW_PERIOD, RETRY_PERIOD, Timing, renew_deadline};
 
 /// The Lease as this replica last saw it, and since when it has been so.
 struct Observed {
@@ -26,6 +25,12 @@ struct Observed {
 impl Observed {
     fn new(spec: LeaseSpec) -> Self {
         Self { spec, since: Instant::now(), last_read: Instant::now() }
+    }
+
+    /// When another replica may take over, if it waits at least `min_duration`.
+    fn expiry(&self, min_duration: Duration) -> Instant {
+        let seconds = self.spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok());
+        self.since + seconds.map_or(LONG, Duration::from_secs).max(min_duration)
     }
 }
 
@@ -43,23 +48,35 @@ pub struct Election {
 impl Election {
     /// Acquires or renews the Lease, for ever.
     pub async fn run(&self) {
-        let mut observed = None;
-        let mut lead_until = Instant::now();
+        let (mut observed, mut timing) = (None, Timing::default());
+        let (mut due, mut lead_until) = (Instant::now(), Instant::now());
         loop {
-            let (began, leading) = (Instant::now(), *self.leading.borrow());
-            let deadline = if leading { lead_until } else { began + RENEW_DEADLINE };
-            match tokio::time::timeout_at(deadline, self.try_to_lead(&mut observed)).await {
-                Ok(Ok(true)) => lead_until = began + RENEW_DEADLINE,
+            let began = Instant::now();
+            let duration = timing.duration(began);
+            let if_renewed = began + renew_deadline(duration);
+            // A write that shortens the Lease may be stored although its answer is lost.
+            lead_until = lead_until.min(if_renewed);
+            let deadline = if *self.leading.borrow() { lead_until } else { began + renew_deadline(LONG) };
+            let result = tokio::time::timeout_at(deadline, self.try_to_lead(&mut observed, duration)).await;
+            let now = Instant::now();
+            timing.record(
+                due,
+                now,
+                result.as_ref().is_ok_and(|it| it.as_ref().err().is_none_or(ApiError::is_conflict)),
+            );
+            match result {
+                Ok(Ok(true)) => lead_until = if_renewed,
                 Ok(Ok(false)) => lead_until = began,
-                Ok(Err(error)) if error.is_conflict() => {}
-                Ok(Err(error)) => tracing::warn!(%error, "cannot read or write the Lease"),
+                Ok(Err(ref error)) if error.is_conflict() => {}
+                Ok(Err(ref error)) => tracing::warn!(%error, "cannot read or write the Lease"),
                 Err(_) => tracing::warn!("the API server did not answer about the Lease"),
             }
-            self.set_leading(Instant::now() < lead_until);
-            let has_renewed = lead_until == began + RENEW_DEADLINE;
-            let next = began + if has_renewed { RENEW_PERIOD } else { RETRY_PERIOD };
-            let next = if *self.leading.borrow() { next.min(lead_until) } else { next };
-            tokio::time::sleep_until(next).await;
+            self.set_leading(now < lead_until);
+            let period = if matches!(result, Ok(Ok(true))) { RENEW_PERIOD } else { RETRY_PERIOD };
+            let expiry = observed.as_ref().map(|it| it.expiry(timing.duration(now)));
+            let upcoming = [Some(lead_until), expiry].into_iter().flatten().filter(|at| *at > now);
+            due = upcoming.fold((began + period).max(now), Instant::min);
+            tokio::time::sleep_until(due).await;
         }
     }
 
@@ -80,11 +97,11 @@ impl Election {
         }
     }
 
-    async fn try_to_lead(&self, observed: &mut Option<Observed>) -> Result<bool, ApiError> {
+    async fn try_to_lead(&self, observed: &mut Option<Observed>, duration: Duration) -> Result<bool, ApiError> {
         let (leases, now) = (self.client.typed(&self.namespace), Some(MicroTime(jiff::Timestamp::now())));
         let mut spec = LeaseSpec {
             holder_identity: Some(self.identity.clone()),
-            lease_duration_seconds: DURATION.as_secs().try_into().ok(),
+            lease_duration_seconds: duration.as_secs().try_into().ok(),
             acquire_time: now.clone(),
             renew_time: now,
             lease_transitions: Some(0),
@@ -92,8 +109,7 @@ impl Election {
         };
         let Some(mut lease) = leases.get(NAME).await? else {
             // If the Lease was deleted, its holder may still be leading, and will create it again.
-            let is_held =
-                |it: &Observed| it.spec.holder_identity != spec.holder_identity && it.since.elapsed() < DURATION;
+            let is_held = |it: &Observed| it.spec.holder_identity != spec.holder_identity && it.since.elapsed() < LONG;
             if observed.as_ref().is_some_and(is_held) {
                 return Ok(false);
             }
@@ -105,8 +121,7 @@ impl Election {
         observed.take_if(|observed| observed.spec != held || observed.last_read.elapsed() > OUTAGE);
         let observed = observed.get_or_insert_with(|| Observed::new(held.clone()));
         observed.last_read = Instant::now();
-        let duration = held.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok());
-        let has_expired = observed.since.elapsed() >= duration.map_or(DURATION, Duration::from_secs);
+        let has_expired = Instant::now() >= observed.expiry(duration);
         match holder_of(&lease) {
             holder if holder == self.identity => {
                 (spec.acquire_time, spec.lease_transitions) = (held.acquire_time, held.lease_transitions);

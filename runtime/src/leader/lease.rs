@@ -1,4 +1,4 @@
-//! The Lease: its timing, who holds it, and taking it away for `podsmith uninstall`.
+//! The Lease: who holds it, and taking it away for `podsmith uninstall`.
 
 use std::time::Duration;
 
@@ -10,16 +10,8 @@ use super::LeaderStatus;
 /// The Lease's name.
 pub const NAME: &str = "podsmith";
 
-/// Followers take over once they have watched the Lease go unrenewed for this long. With 5 s, a leader that is short of
-/// CPU misses its renewal because of the resync with which it starts, and then loses the Lease again after each start.
-pub const DURATION: Duration = Duration::from_secs(15);
-/// A leader that cannot renew stops its controllers after this long, before another takes over.
-pub const RENEW_DEADLINE: Duration = Duration::from_secs(10);
-pub const RENEW_PERIOD: Duration = Duration::from_secs(2);
-pub const RETRY_PERIOD: Duration = Duration::from_secs(1);
-/// A follower that could not read the Lease for this long starts its wait again, since the leader could probably not
-/// renew it either.
-pub const OUTAGE: Duration = Duration::from_secs(5);
+/// Time for a leader to read the Lease again, and to stop its controllers.
+const STOP_DELAY: Duration = Duration::from_secs(3);
 /// The holder after `podsmith uninstall`. Replicas that were running never take the Lease back, but one that starts
 /// later does.
 pub const UNINSTALLED: &str = "podsmith-uninstall";
@@ -65,7 +57,7 @@ pub async fn revoke(client: &Client, namespace: &str) -> Result<(), ApiError> {
         set_holder(&mut lease, UNINSTALLED);
         match leases.replace(NAME, &lease).await {
             Ok(_) => {
-                tokio::time::sleep(RENEW_PERIOD + RETRY_PERIOD).await;
+                tokio::time::sleep(STOP_DELAY).await;
                 break;
             }
             Err(error) if error.is_conflict() => {}

@@ -3,6 +3,7 @@
 mod election;
 mod lease;
 mod status;
+mod timing;
 
 pub(crate) use election::Election;
 pub use lease::{Holder, NAME as LEASE_NAME, revoke};

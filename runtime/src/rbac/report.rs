@@ -89,6 +89,7 @@ async fn lacking_in_namespaces(client: &Client, chain: &Chain) -> Result<BTreeMa
 async fn record(client: &Client, namespace: &str, plugin: &str, lacks: &str) {
     let stored = client.at(CONFIG_MAP, namespace).get(CONFIG_MAP_NAME).await.ok().flatten().unwrap_or_default();
     let (name, uid) = (CONFIG_MAP_NAME.to_owned(), Object::new(&stored).uid().to_owned());
-    let event = Event::warning("MissingRights", format!("The {plugin} plugin {lacks}; {}", grant_advice(namespace)));
+    let event =
+        Event::warning("MissingPermissions", format!("The {plugin} plugin {lacks}; {}", grant_advice(namespace)));
     client.record(InvolvedObject { resource: CONFIG_MAP, namespace: namespace.to_owned(), name, uid }, event).await;
 }

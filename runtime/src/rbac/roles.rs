@@ -31,7 +31,7 @@ pub fn roles(config: &Config, user: &str, owner: Option<&OwnerReference>) -> Vec
     for (namespace, resources) in by_namespace {
         let rule = |((group, resource), verbs)| json!({"apiGroups": [group], "resources": [resource], "verbs": verbs});
         let mut rules: Vec<_> = resources.into_iter().map(rule).collect();
-        let labels = json!({"app.kubernetes.io/name": "podsmith", "app.kubernetes.io/component": "extra-rights"});
+        let labels = json!({"app.kubernetes.io/name": "podsmith", "app.kubernetes.io/component": "extra-permissions"});
         let mut metadata = json!({"name": NAME, "labels": labels});
         if let Some(owner) = owner {
             metadata["ownerReferences"] = json!([owner]);

@@ -4,8 +4,8 @@ use std::fmt;
 
 use podsmith_api::json::items;
 use podsmith_api::resources::POD;
-use podsmith_api::{Finalizer, Gate, Key, Object, Resource, Workload};
-use podsmith_control::{ApiError, Client};
+use podsmith_api::{Finalizer, Gate, Key, Object, Pod, Resource, Workload};
+use podsmith_control::{ApiError, Client, catch_panic};
 use podsmith_engine::config::ConfiguredPlugin;
 use serde_json::{Value, json};
 
@@ -49,7 +49,7 @@ pub async fn gates_and_finalizers(
 ) -> Result<Vec<Leftover>, ApiError> {
     let mut found = Vec::new();
     for gate in &plugin.interest.gates {
-        found.extend(client.at(POD, namespace).list(gate.label.name, |pod| Some(of_gate(gate, &pod))).await?);
+        found.extend(client.at(POD, namespace).list(gate.label.name, |pod| Some(of_gate(plugin, gate, &pod))).await?);
     }
     for finalizer in &plugin.interest.finalizers {
         let objects = client.at(finalizer.resource, namespace);
@@ -70,12 +70,15 @@ pub fn find_status_keys(keys: &[Key], workload: &Workload) -> Option<Leftover> {
     (!present.is_empty()).then(|| Leftover::new(workload.kind().resource(), workload.object(), what, patch))
 }
 
-fn of_gate(gate: &Gate, pod: &Value) -> Leftover {
+fn of_gate(plugin: &ConfiguredPlugin, gate: &Gate, pod: &Value) -> Leftover {
     let others: Vec<_> = items(&pod["spec"]["schedulingGates"]).iter().filter(|it| it["name"] != gate.name).collect();
-    let patch = json!({
+    let mut patch = json!({
         "metadata": {"resourceVersion": pod["metadata"]["resourceVersion"], "labels": {gate.label.name: null}},
         "spec": {"schedulingGates": others},
     });
+    for key in catch_panic(|| plugin.implementation.released_with_gate(Pod::new(pod))).unwrap_or_default() {
+        patch["metadata"][key.place.map()][key.name] = Value::Null;
+    }
     Leftover::new(POD, Object::new(pod), "the gate of the pod".into(), patch)
 }
 

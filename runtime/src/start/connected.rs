@@ -108,7 +108,7 @@ impl Replica {
             chain: active.chain.clone(),
             leading: is_leading,
             metrics: self.metrics.clone(),
-            rights: Arc::default(),
+            permissions: Arc::default(),
             config_is_from_file: self.options.config_file.is_some(),
             registers,
         };
@@ -124,9 +124,10 @@ impl Replica {
         controllers: &Controllers,
     ) -> Box<dyn Fn() -> LeaderStatus + Send + Sync> {
         let (chain, health, serving) = (active.chain.clone(), self.health.clone(), self.serving.clone());
-        let (metrics, caches, rights) = (self.metrics.clone(), controllers.caches.clone(), controllers.rights.clone());
+        let (metrics, caches, permissions) =
+            (self.metrics.clone(), controllers.caches.clone(), controllers.permissions.clone());
         Box::new(move || {
-            let rights = rights.lock().clone();
+            let permissions = permissions.lock().clone();
             let chain = chain.borrow().clone();
             let mut panics = caches.contained_panics();
             let more_panics = panics.len().saturating_sub(MAX_REPORTED_PANICS);
@@ -134,8 +135,8 @@ impl Replica {
             LeaderStatus {
                 panics,
                 more_panics,
-                user: rights.user,
-                lacking_in_namespaces: rights.in_namespaces,
+                user: permissions.user,
+                lacking_in_namespaces: permissions.in_namespaces,
                 version: env!("CARGO_PKG_VERSION").into(),
                 image: chain.config().environment.image.clone(),
                 ready: health.is_ready(),

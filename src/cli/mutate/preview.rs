@@ -67,7 +67,16 @@ impl<W: Write> Previewer<'_, W> {
     fn why_not_checked(&mut self, object: &Value) -> Option<(Severity, Refusal)> {
         let (namespace, field) = (self.offline.namespace_of(object), path!["metadata", "namespace"]);
         match (self.offline.scope(object), self.namespace) {
-            (Ok(Scope::OtherKind), _) => None,
+            (Ok(Scope::OtherKind), _) => self.offline.affected_template(object).map(|template| {
+                let fix = match object["kind"].as_str() {
+                    Some("ReplicationController") => "use a Deployment",
+                    _ => "list its kind under owners in the config",
+                };
+                (
+                    Severity::Unchecked,
+                    Refusal::new(template, "podsmith would act on its pods, but does not know its kind", fix),
+                )
+            }),
             (_, Some(flag)) if flag != namespace => {
                 let problem = format!("{namespace} does not match --namespace {flag}");
                 Some((Severity::Error, Refusal::new(field, problem, "remove one of them")))
@@ -139,7 +148,7 @@ fn explain(title: &str, admitted: &Admitted) {
 
 /// `Deployment shop/web`, or `Pod web-*` for one that has only `generateName`.
 fn title(json: &Value) -> String {
-    let (object, kind) = (Object::new(json), json["kind"].as_str().unwrap_or_default());
+    let (object, kind) = (Object::new(json), text(&json["kind"]));
     let name = if object.name().is_empty() { format!("{}*", object.generate_name()) } else { object.name().to_owned() };
     match object.namespace() {
         "" => format!("{kind} {name}"),

@@ -54,7 +54,7 @@ fn describe(namespace: &str, outdated: &Outdated) -> Vec<Finding> {
                 plugins.push(plan.plugin);
             }
             if update.kind == UpdateKind::Hold && plan.enforces {
-                line.hold = update.description.split_once(": ").map(|(_, reason)| reason);
+                line.hold = Some(&update.description);
             }
         }
     }

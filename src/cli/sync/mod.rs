@@ -60,7 +60,7 @@ struct Progress {
 impl Progress {
     fn step(&mut self, update: &PodUpdate) -> std::io::Result<()> {
         *(if update.kind == UpdateKind::Hold { &mut self.remaining } else { &mut self.steps }) += 1;
-        writeln!(stdout(), "{}: {}", self.subject, update.description)
+        writeln!(stdout(), "{}: {update}", self.subject)
     }
 
     fn stop(&mut self, reason: &str) -> std::io::Result<()> {

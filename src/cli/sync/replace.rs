@@ -47,7 +47,7 @@ async fn check(inspector: &Inspector<'_>, outdated: &Outdated, pod: &OutdatedPod
     }
     let mut planned = outdated.plans.iter().filter(|it| it.enforces).flat_map(|it| &it.plan.updates);
     if let Some(held) = planned.find(|update| update.pod == old.name() && update.kind == UpdateKind::Hold) {
-        return Ok(Err(held.description.split_once(": ").unwrap_or_default().1.into()));
+        return Ok(Err(held.description.clone()));
     }
     let newest = workload.status()["updateRevision"].as_str();
     if owner.is_superseded() || newest.is_some_and(|newest| old.label("controller-revision-hash") != Some(newest)) {

@@ -57,16 +57,18 @@ impl Cached for LimitRange {
 /// The request and the limit that a container ends up with. A previewed pod does not have its defaults yet.
 pub fn effective(ranges: &[Arc<LimitRange>], container: Container<'_>, resource: &str) -> [Option<Quantity>; 2] {
     let stated = |side| container.json()["resources"][side].get(resource).and_then(|it| Quantity::from_json(it).ok());
+    let ([default_request, default_limit], limit) = (defaults(ranges, resource), stated("limits"));
+    [stated("requests").or(limit).or(default_request), limit.or(default_limit)]
+}
+
+/// The request and the limit that a container gets if it states neither.
+pub fn defaults(ranges: &[Arc<LimitRange>], resource: &str) -> [Option<Quantity>; 2] {
     // The API server fills in these fallbacks, but a LimitRange that was read from a file lacks them.
     let default_limit = |limits: &Limits| limits.default_limit.get(resource).or(limits.max.get(resource));
     let default_request =
         |limits: &Limits| limits.default_request.get(resource).or(default_limit(limits)).or(limits.min.get(resource));
     let containers = || ranges.iter().map(|range| &range.container);
-    let limit = stated("limits");
-    [
-        stated("requests").or(limit).or_else(|| containers().find_map(default_request)),
-        limit.or_else(|| containers().find_map(default_limit)),
-    ]
+    [containers().find_map(default_request), containers().find_map(default_limit)]
 }
 
 /// Gives a previewed pod's containers the default requests that the API server will give them.

@@ -6,13 +6,15 @@ use serde_json::Value;
 
 use super::CustomOwner;
 use super::project::{Project, labels};
-use crate::json::{items, pairs, text};
+use crate::json::{count, items, pairs, text};
 use crate::{Object, Path, Pod, Segment, path};
 
 /// How many pod templates a custom resource may have at admission.
 pub const MAX_ROLES: usize = 1000;
 /// No field of a CRD has a longer name. Each role's path has its own copy of the names.
 const MAX_FIELD_LENGTH: usize = 253;
+const JOB_SET_EXCLUSIVE: &str = "alpha.jobset.sigs.k8s.io/exclusive-topology";
+const JOB_SET_NODE_SELECTOR: &str = "alpha.jobset.sigs.k8s.io/node-selector";
 const EXCLUSIVE_TOPOLOGY: &str = "leaderworkerset.sigs.k8s.io/exclusive-topology";
 
 /// One pod template of a custom resource: a replicated Job, a replica type, the leader or the workers.
@@ -31,6 +33,8 @@ pub struct Role {
     pub ranks: u32,
     /// Whether its pods are created only once another role's are running.
     pub starts_later: bool,
+    /// How many of `pods` are created only once the first pod of their Job has a node.
+    pub followers: u32,
     /// How many of `pods` belong to Jobs that the object's status counts as succeeded.
     pub succeeded: u32,
 }
@@ -62,7 +66,7 @@ pub(super) fn of(project: Project, object: Object<'_>) -> Vec<Role> {
 impl Role {
     fn new(name: impl Into<String>, path: Path, pods: Option<u32>) -> Self {
         let ranks = pods.unwrap_or(1);
-        Self { name: name.into(), path, job_path: None, pods, ranks, starts_later: false, succeeded: 0 }
+        Self { name: name.into(), path, job_path: None, pods, ranks, starts_later: false, followers: 0, succeeded: 0 }
     }
 
     /// Its pod template in the owner that it is a role of.
@@ -82,18 +86,21 @@ fn of_job_set(object: Object<'_>) -> Vec<Role> {
     let statuses: HashMap<_, _> = statuses.iter().map(|status| (text(&status["name"]), status)).collect();
     let mut roles = Vec::new();
     for (index, entry) in items(&spec["replicatedJobs"]).iter().enumerate() {
-        let (job, jobs) = (&entry["template"]["spec"], count(&entry["replicas"], 1));
-        let parallelism = count(&job["parallelism"], 1);
-        let completions = count(&job["completions"], parallelism);
+        let (job, jobs) = (&entry["template"]["spec"], count(&entry["replicas"]).unwrap_or(1));
+        let parallelism = count(&job["parallelism"]).unwrap_or(1);
+        let completions = count(&job["completions"]).unwrap_or(parallelism);
         let pods_per_job = completions.min(parallelism);
         let status = statuses.get(text(&entry["name"])).copied().unwrap_or(&Value::Null);
         let job_path = path!["spec", "replicatedJobs", index, "template"];
         let path = job_path.join(&path!["spec", "template"]);
+        let has = |key| [object, Object::new(&entry["template"])].iter().any(|it| it.annotation(key).is_some());
+        let places_leaders_first = has(JOB_SET_EXCLUSIVE) && !has(JOB_SET_NODE_SELECTOR);
         roles.push(Role {
+            followers: if places_leaders_first { jobs.saturating_mul(pods_per_job.saturating_sub(1)) } else { 0 },
             job_path: Some(job_path),
             ranks: jobs.saturating_mul(completions),
             starts_later: (is_in_order && index > 0) || !items(&entry["dependsOn"]).is_empty(),
-            succeeded: count(&status["succeeded"], 0).saturating_mul(pods_per_job),
+            succeeded: count(&status["succeeded"]).unwrap_or(0).saturating_mul(pods_per_job),
             ..Role::new(text(&entry["name"]), path, Some(jobs.saturating_mul(pods_per_job)))
         });
     }
@@ -104,7 +111,7 @@ fn of_leader_worker_set(object: Object<'_>) -> Vec<Role> {
     let (spec, at) = (&object.json()["spec"], path!["spec", "leaderWorkerTemplate"]);
     let replica = &spec["leaderWorkerTemplate"];
     let leader = if replica["leaderTemplate"].is_object() { "leaderTemplate" } else { "workerTemplate" };
-    let workers = count(&replica["size"], 1).saturating_sub(1);
+    let workers = count(&replica["size"]).unwrap_or(1).saturating_sub(1);
     let starts_later = spec["startupPolicy"] == "LeaderReady" || object.annotation(EXCLUSIVE_TOPOLOGY).is_some();
     vec![
         Role::new("leader", at.child(leader), Some(1)),
@@ -118,7 +125,7 @@ fn of_kubeflow_job(object: Object<'_>) -> Vec<Role> {
         pairs(spec).filter(|(field, _)| field.ends_with("ReplicaSpecs") && field.len() <= MAX_FIELD_LENGTH)
     {
         for (name, replica) in pairs(replica_specs) {
-            let (path, pods) = (path!["spec", field, name, "template"], count(&replica["replicas"], 1));
+            let (path, pods) = (path!["spec", field, name, "template"], count(&replica["replicas"]).unwrap_or(1));
             let starts_later = name == "Launcher" && spec["launcherCreationPolicy"] == "WaitForWorkersReady";
             roles.push(Role { starts_later, ..Role::new(name.to_lowercase(), path, Some(pods)) });
         }
@@ -153,8 +160,4 @@ fn find_templates(value: &Value, at: &mut Vec<Segment>, found: &mut Vec<Role>) {
         }
         at.pop();
     }
-}
-
-fn count(value: &Value, default: u32) -> u32 {
-    value.as_u64().and_then(|number| number.try_into().ok()).unwrap_or(default)
 }

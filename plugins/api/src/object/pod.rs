@@ -42,6 +42,11 @@ impl<'a> Pod<'a> {
         self.spec().at("schedulerName").as_str().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_SCHEDULER)
     }
 
+    /// Whether it has the scheduling gate of this name.
+    pub fn has_gate(self, name: &str) -> bool {
+        items(self.spec().at("schedulingGates")).iter().any(|gate| gate["name"] == name)
+    }
+
     /// `spec.volumes`
     pub fn volumes(self) -> &'a [Value] {
         items(self.spec().at("volumes"))

@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::{Object, Pod, WorkloadKind};
-use crate::json::{Lookup, items};
+use crate::json::{Lookup, count, items};
 use crate::{Cached, LabelSelector, Refusal, decode};
 
 /// A workload. A cached one has its `spec` and `status`, and its metadata without `managedFields`.
@@ -166,8 +166,4 @@ impl Cached for Workload {
     fn index(&self) -> Vec<String> {
         self.object().controller().map(|owner| owner.name.to_owned()).into_iter().collect()
     }
-}
-
-fn count(value: &Value) -> Option<u32> {
-    value.as_u64().and_then(|number| u32::try_from(number).ok())
 }

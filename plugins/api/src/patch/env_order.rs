@@ -6,6 +6,7 @@ use std::collections::{BinaryHeap, HashMap};
 
 use serde_json::Value;
 
+use crate::expansion::{Token, tokens};
 use crate::json::{Lookup, text};
 
 /// Orders variables that podsmith puts into a container of its own.
@@ -85,19 +86,9 @@ fn sorted(dependencies: &[Vec<usize>]) -> Vec<usize> {
     order
 }
 
-/// The names in `$(NAME)`. `$$` is an escaped dollar sign.
-fn references(mut value: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        loop {
-            value = value.split_once('$')?.1;
-            if let Some(inside) = value.strip_prefix('(') {
-                let name;
-                (name, value) = inside.split_once(')')?;
-                return Some(name);
-            }
-            value = value.strip_prefix('$').unwrap_or(value);
-        }
-    })
+/// The names in `$(NAME)`.
+fn references(value: &str) -> impl Iterator<Item = &str> {
+    tokens(value).filter_map(|token| if let Token::Reference(name) = token { Some(name) } else { None })
 }
 
 #[cfg(test)]

@@ -105,6 +105,15 @@ pub fn mutate(plugin: &FuseSidecar, request: &PodRequest<'_>, reply: &mut Reply)
     warnings::check_pod(request, reply)
 }
 
+/// Whether the profile of one of the pod's sidecars has been edited since the pod was created.
+pub fn has_outdated_sidecar(plugin: &FuseSidecar, pod: Pod<'_>) -> bool {
+    pod.volumes().iter().any(|json| {
+        let Some(Role::Control { profile, .. }) = role(json) else { return false };
+        let recorded = json["csi"]["volumeAttributes"][sidecar::PROFILE_DIGEST].as_str();
+        recorded.zip(plugin.profiles.get(profile)).is_some_and(|(recorded, profile)| recorded != profile.digest)
+    })
+}
+
 /// Adds a sidecar for each requested volume, and returns those volumes' names.
 fn inject(
     request: &PodRequest<'_>,
@@ -151,7 +160,10 @@ fn add_views_to_sidecar(sidecar: Container<'_>, views: &Views<'_>, reply: &mut R
         // `add` would move it ahead of an inherited variable that refers to it, which must not see it.
         reply.patch.append(sidecar.path().child("env"), variable.clone());
     }
-    reply.explain(format_args!("the pod already has {}; new views: {}", sidecar.name(), views.added().len()));
+    match views.added().len() {
+        0 => reply.explain(format_args!("the pod already has its sidecar {}", sidecar.name())),
+        added => reply.explain(format_args!("the pod's sidecar {} serves {added} more mounts", sidecar.name())),
+    }
 }
 
 /// Refuses each container or volume of the pod whose name podsmith is about to add.

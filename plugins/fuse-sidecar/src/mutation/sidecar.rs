@@ -1,20 +1,22 @@
 //! The daemon's container.
 
-use podsmith_api::patch::order_variables;
 use std::path::Path;
 
+use podsmith_api::expansion::escape;
 use podsmith_api::json::text;
+use podsmith_api::patch::order_variables;
 use podsmith_api::{Container, Pod, Refusal, names};
 use podsmith_fuse_layout::{CONTROL, HELPER, ROOT, Role, SECRET_PATH, SECRET_SOURCE, View};
 use serde_json::{Map, Value, json};
 
 use super::views::Views;
 use super::volume::{self, FuseVolume};
-use crate::expansion::escape;
 use crate::profile::{Profile, string_field};
 
 /// The volume that holds the helper program. All of a pod's sidecars share it.
 pub const HELPER_VOLUME: &str = "podsmith-helper";
+/// An attribute of the control volume. The sidecar itself cannot be compared, since other webhooks may rewrite its image.
+pub const PROFILE_DIGEST: &str = "profileDigest";
 const DEFAULT_USER: u32 = 65532;
 /// Each sidecar gets a copy of these, and each is compared with the others.
 const MAX_INHERITED_MOUNTS: usize = 64;
@@ -109,7 +111,10 @@ fn mounts(
     let read_only = |name: &str, path: &str| json!({"name": name, "mountPath": path, "readOnly": true});
 
     let control = own_name("control");
-    volumes.push(volume::for_role(&control, Role::Control { volume: volume.name, profile: volume.profile_name }, true));
+    let mut control_volume =
+        volume::for_role(&control, Role::Control { volume: volume.name, profile: volume.profile_name }, true);
+    control_volume["csi"]["volumeAttributes"][PROFILE_DIGEST] = profile.digest.as_str().into();
+    volumes.push(control_volume);
     // Without propagation, a restarted sidecar would keep a copy of the previous daemon's dead mount.
     let control_mount = |path: &str| json!({"name": control, "mountPath": path, "readOnly": true, "mountPropagation": "HostToContainer"});
     let mut mounts = vec![control_mount(CONTROL), read_only(HELPER_VOLUME, HELPER)];

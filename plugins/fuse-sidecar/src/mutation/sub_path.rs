@@ -3,6 +3,7 @@
 //! The helper mounts the sub-path itself, so that it can do so again after a crash. Values that only the kubelet knows
 //! go to the sidecar, under names that podsmith chooses.
 
+use podsmith_api::expansion::{Token, tokens};
 use podsmith_api::json::{items, text};
 use podsmith_api::names::{is_data_key, stays_inside};
 use podsmith_api::{Refusal, names};
@@ -10,7 +11,6 @@ use podsmith_fuse_layout::{Segment, VARIABLE_PREFIX};
 use serde_json::{Value, json};
 
 use super::mounts::Mount;
-use crate::expansion::{Token, tokens};
 
 /// Bounds the expansion, which can grow exponentially when variables refer to each other.
 const MAX_REFERENCES: usize = 64;

@@ -5,6 +5,7 @@ mod resources;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use podsmith_api::expansion::{Token, tokens};
 use podsmith_api::json::text;
 use podsmith_api::{Path, Refusal, closest_match, names, path};
 use podsmith_fuse_layout::{DESCRIPTOR, HELPER, MOUNT_PATH, ROOT};
@@ -15,7 +16,6 @@ pub use parameter::Parameter;
 pub use resources::{Origin, Resources, Setting};
 
 use crate::config::{FuseContainer, FuseInheritance, FuseProfile, MountWith, Readiness};
-use crate::expansion::{Token, tokens};
 
 const DEFAULT_MOUNT_TIMEOUT: u32 = 120;
 const OWN_VARIABLES: [&str; 3] = ["MOUNT_PATH", "MOUNT_READ_ONLY", "SECRET_PATH"];
@@ -40,6 +40,8 @@ pub struct Profile {
     pub pull_secrets: Vec<String>,
     pub resources: Resources,
     pub max_resources: resources::Amounts,
+    /// Changes with each edit of the profile that changes its sidecars.
+    pub digest: String,
 }
 
 impl Profile {
@@ -71,7 +73,7 @@ impl Profile {
         let resources = Resources::from_config(&config.container.resources)
             .map_err(|r| r.under(&path!["container", "resources"]))?;
         let required = config.secret_keys.into_iter().map(|key| (key, false));
-        Ok(Self {
+        let profile = Self {
             namespaces: namespaces(&config.namespaces)?,
             parameters,
             secret_keys: required.chain(config.optional_secret_keys.into_iter().map(|key| (key, true))).collect(),
@@ -87,7 +89,17 @@ impl Profile {
             pull_secrets: config.image_pull_secrets.into_iter().map(|secret| secret.name).collect(),
             max_resources: resources.maximums(&config.max_resources).map_err(|r| r.under(&path!["maxResources"]))?,
             resources,
-        })
+            digest: String::new(),
+        };
+        Ok(Self { digest: profile.compute_digest(), ..profile })
+    }
+
+    fn compute_digest(&self) -> String {
+        let defaults: BTreeMap<_, _> = self.parameters.iter().map(|(name, it)| (name, &it.default)).collect();
+        let container = json!([self.container, self.helper_flags, self.user, self.env, self.resources.to_json()]);
+        let secrets = json!([self.secret_keys, self.secret_files, self.pull_secrets]);
+        let rest = json!([defaults, self.inherit.env, self.inherit.volumes, self.volumes, self.mounts]);
+        names::digest(&[&json!([container, secrets, rest]).to_string()])
     }
 
     /// Whether the sidecar shares this volume of the app's.

@@ -127,6 +127,13 @@ impl Resources {
         Some((self.requests.get(name).copied().unwrap_or(Setting { origin: Origin::Default, ..limit }), limit))
     }
 
+    /// For a resource with no limit: what the container gets from a LimitRange's default request and limit.
+    pub fn defaulted(&self, name: &str, [request, limit]: [Option<Quantity>; 2]) -> Option<(Setting, Setting)> {
+        let default = |amount| Setting { amount, origin: Origin::Default };
+        let request = self.requests.get(name).copied().or(request.map(default))?;
+        Some((request, default(limit?.max(request.amount))))
+    }
+
     pub fn set(&mut self, name: &str, request: Setting, limit: Setting) {
         self.requests.insert(name.into(), request);
         self.limits.insert(name.into(), limit);

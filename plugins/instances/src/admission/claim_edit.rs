@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::base::claim_name;
 use crate::claim::{CLAIMS, compare_specs, size};
-use crate::list::List;
+use crate::list::{List, Template};
 use crate::setting::PodField;
 
 /// How many claims one edit may read. Any others are assumed to be as the stored StatefulSet and list declare them.
@@ -38,12 +38,16 @@ pub struct SetVersion<'a> {
     pub list: &'a List,
 }
 
-impl SetVersion<'_> {
+impl<'a> SetVersion<'a> {
     fn index_at(self, ordinal: u32) -> Option<usize> {
         self.list.over(self.set).template_at(ordinal)
     }
 
-    fn has_pod(self, ordinal: u32) -> bool {
+    pub fn template_at(self, ordinal: u32) -> Option<&'a Template> {
+        self.list.templates.get(self.index_at(ordinal)?)
+    }
+
+    pub fn has_pod(self, ordinal: u32) -> bool {
         ordinal.checked_sub(self.set.first_ordinal()).is_some_and(|position| position < self.set.replicas())
     }
 

@@ -7,6 +7,7 @@ mod expectations;
 pub mod gate;
 mod operator_pod;
 mod pod;
+mod reassignment;
 mod workload;
 
 pub use expectations::Expectations;

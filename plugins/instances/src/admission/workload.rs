@@ -1,18 +1,18 @@
 //! Checks a list against its workload, so that a mistake fails at `kubectl apply`.
 
+use podsmith_api::{Error, Key, Owner, Path, Refusal, Reply, Result, Workload, WorkloadKind, WorkloadRequest};
 use serde_json::Value;
 
-use podsmith_api::{Error, Key, Owner, Path, Refusal, Reply, Result, Workload, WorkloadKind, WorkloadRequest};
-
 use super::claim_edit::{SetVersion, check_claims};
+use super::reassignment::check_reassignment;
 use crate::Instances;
 use crate::base::Base;
-use crate::keys::{INSTANCES, POD_MARKS, UPDATE};
+use crate::keys::{INSTANCES, UPDATE, WRITTEN_ON_PODS};
 use crate::list::{List, refuse};
 use crate::overlay::{Overlay, check_cost};
 use crate::rank::has_ranked_pods;
 use crate::setting::PodField;
-use crate::update_request::{list_text, mark_edit};
+use crate::update_request::{list_text, request_update_on_edit};
 
 pub fn check_workload(plugin: &Instances, request: &WorkloadRequest<'_>, reply: &mut Reply) -> Result<()> {
     let workload = request.workload;
@@ -33,7 +33,7 @@ pub fn check_workload(plugin: &Instances, request: &WorkloadRequest<'_>, reply: 
         refusals
             .extend(found.into_iter().map(|refusal| Refusal { field: written_at(workload, &INSTANCES), ..refusal }));
     }
-    mark_edit(workload, request.old, &mut reply.patch);
+    request_update_on_edit(workload, request.old, &mut reply.patch);
     Error::unless_empty(refusals)
 }
 
@@ -43,12 +43,16 @@ fn check_edit(
     request: &WorkloadRequest<'_>,
     reply: &mut Reply,
 ) -> Result<Vec<Refusal>> {
+    let old_list = request.old.and_then(list_text).and_then(|text| plugin.lists.get(text).ok()).unwrap_or_default();
+    let (new, old) =
+        (SetVersion { set: request.workload, list }, request.old.map(|set| SetVersion { set, list: &old_list }));
+    if let Some(refusal) = old.and_then(|old| check_reassignment(new, old, reply)) {
+        return Ok(vec![refusal]);
+    }
     if list.templates.iter().all(|template| template.get(PodField::Claims).is_none()) {
         return Ok(Vec::new());
     }
-    let old_list = request.old.and_then(list_text).and_then(|text| plugin.lists.get(text).ok()).unwrap_or_default();
-    let old = request.old.map(|set| SetVersion { set, list: &old_list });
-    let refusals = check_claims(SetVersion { set: request.workload, list }, old, request.context.cluster)?;
+    let refusals = check_claims(new, old, request.context.cluster)?;
     if old.is_some() {
         return Ok(refusals);
     }
@@ -59,7 +63,7 @@ fn check_edit(
 
 fn check_keys(workload: &Workload) -> Vec<Refusal> {
     let template = workload.template();
-    let marks = POD_MARKS.iter().filter(|mark| template.get(mark).is_some());
+    let marks = WRITTEN_ON_PODS.iter().filter(|mark| template.get(mark).is_some());
     let mut refusals: Vec<_> = marks
         .map(|mark| Refusal::new(written_at(workload, mark), "podsmith writes this on pods", "remove it"))
         .collect();

@@ -12,12 +12,12 @@ use super::report::Status;
 use crate::Instances;
 use crate::keys::{FALLBACK, STATUS};
 use crate::pod_summary::{PODS, PodSummary, Scheduling, fingerprint};
-use crate::update_request::{list_text, marks_when_current};
+use crate::update_request::{digests_when_current, list_text};
 
 /// Whether the pods, the claims and the workload's own marks are all up to date, and no fallback is due or in use.
 pub fn needs_nothing(plugin: &Instances, top: &Arc<Workload>, cluster: Cluster<'_>) -> Result<bool> {
     let expected = has_list(top).then_some(Status::Current.name());
-    let is_marked = marks_when_current(top).iter().all(|(key, value)| top.object().get(key) == value.as_deref());
+    let is_marked = digests_when_current(top).iter().all(|(key, value)| top.object().get(key) == value.as_deref());
     Ok(top.object().get(&STATUS) == expected
         && is_marked
         && !involves_fallback(plugin, top, cluster)?

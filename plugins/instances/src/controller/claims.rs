@@ -14,7 +14,7 @@ use crate::claim::{CLAIMS, ClaimDiff, diff, size};
 use crate::keys::REQUESTED;
 use crate::pod_summary::PodSummary;
 use crate::setting::PodField;
-use crate::update_request::has_mark;
+use crate::update_request::has_current_digest;
 
 /// Whether the cache shows that each of the pod's claims is as its template has it.
 pub fn are_up_to_date(desired: &Desired, pod: &PodSummary, cluster: Cluster<'_>) -> bool {
@@ -32,7 +32,7 @@ pub async fn follow(
     context: &Context,
 ) -> Result<bool, Error> {
     let (set, mut follows) = (desired.owner.direct(), true);
-    let may_lower = has_mark(set, &REQUESTED);
+    let may_lower = has_current_digest(set, &REQUESTED);
     for (name, wanted) in overrides(desired, pod) {
         let known = context.read(|cluster| Ok(cached(set, &name, cluster))).await?;
         let claim = match known.filter(|claim| diff(claim, wanted, may_lower).patch.is_null()) {
@@ -113,7 +113,7 @@ async fn change(
     wanted: &Value,
     context: &Context,
 ) -> Result<Option<String>, Error> {
-    let ClaimDiff { mut patch, blocker } = diff(claim, wanted, has_mark(set, &REQUESTED));
+    let ClaimDiff { mut patch, blocker } = diff(claim, wanted, has_current_digest(set, &REQUESTED));
     if patch.is_null() {
         return Ok(blocker);
     }
@@ -143,6 +143,14 @@ async fn create(set: &Workload, name: &str, wanted: &Value, context: &Context) -
     claim["metadata"]["labels"][MANAGED.name] = "true".into();
     for (key, value) in pairs(&set.spec()["selector"]["matchLabels"]) {
         claim["metadata"]["labels"][key] = value.clone();
+    }
+    // The selector may have the label by which Argo CD tracks its objects. It would prune a claim that is not in Git.
+    for (key, value) in [("compare-options", "IgnoreExtraneous"), ("sync-options", "Prune=false,Delete=false")] {
+        claim["metadata"]["annotations"][format!("argocd.argoproj.io/{key}")] = value.into();
+    }
+    // The template's own annotations win.
+    for (key, value) in pairs(&wanted["metadata"]["annotations"]) {
+        claim["metadata"]["annotations"][key] = value.clone();
     }
     context.client().at(CLAIM, set.namespace()).create(&claim).await?;
     context.record(set, Event::normal("ClaimCreated", format!("created claim {name}"))).await;

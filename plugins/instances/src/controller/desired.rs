@@ -16,7 +16,7 @@ use crate::list::{List, Template};
 use crate::overlay::Overlay;
 use crate::pod_summary::{PodSummary, fingerprint};
 use crate::record::Record;
-use crate::update_request::has_mark;
+use crate::update_request::has_current_digest;
 
 /// What a pod should have: an instance template, or none, over the pod template of the pod's own revision.
 pub struct Desired {
@@ -119,7 +119,7 @@ pub fn quotas(list: &List, owner: &Owner, pods: &[&PodSummary], total: usize) ->
     let mut actual = vec![0; wanted.len()];
     pods.iter().filter_map(|pod| list.position(&pod.template)).for_each(|index| actual[index] += 1);
     let must_be_exact =
-        has_mark(owner.top(), &REQUESTED) || FallbackState::of_owner(owner).0.values().any(|it| it.returning);
+        has_current_digest(owner.top(), &REQUESTED) || FallbackState::of_owner(owner).0.values().any(|it| it.returning);
     match total.cmp(&(replicas as usize)) {
         // The owner is about to remove pods, so none has to change for being one too many.
         Ordering::Greater if must_be_exact => wanted.iter().zip(actual).map(|(wanted, it)| it.max(*wanted)).collect(),

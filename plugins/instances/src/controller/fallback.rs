@@ -3,7 +3,7 @@
 //! Both work by changing the workload's [`FallbackState`], which decides the template of each new pod. A pod that is
 //! moved back is running, so it is replaced like one that an edit has changed: one at a time and within its budget.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
@@ -73,7 +73,9 @@ impl Fallbacks<'_> {
         for template in self.list.templates.iter().filter(|_| !is_finished_job(self.top)) {
             let Some(fallback) = &template.fallback else { continue };
             let mut shortage = stored.0.remove(&template.name);
-            for OwnedPods { pods, .. } in self.groups {
+            let old_pods = self.scheduled_old_pods(template);
+            shortage.iter_mut().for_each(|shortage| shortage.take_over_room(old_pods));
+            for OwnedPods { owner, pods } in self.groups {
                 let pods: Vec<_> = pods.iter().copied().filter(|pod| pod.summary.template == template.name).collect();
                 let is_overdue = |pod: &&LivePod| {
                     let Some(since) = gate_removals.unschedulable_since(&pod.summary) else { return false };
@@ -89,7 +91,9 @@ impl Fallbacks<'_> {
                 };
                 let moving: Vec<_> = pods.iter().copied().filter(is_overdue).collect();
                 if !moving.is_empty() {
-                    self.lower(shortage.get_or_insert_default(), pods.len(), &moving, fallback.after.unsigned_abs());
+                    let shortage = shortage.get_or_insert_default();
+                    self.lower(shortage, pods.len(), &moving, fallback.after.unsigned_abs());
+                    shortage.old_pods = Some(old_pods).filter(|pods| *pods > 0 && !owner.is_superseded());
                     overdue.push((template, moving));
                 } else if let (Some(shortage), [_]) = (&mut shortage, self.groups) {
                     keep_scheduled(shortage, &pods);
@@ -170,11 +174,23 @@ impl Fallbacks<'_> {
         Ok(())
     }
 
+    fn scheduled_old_pods(&self, template: &Template) -> u32 {
+        let pods = self.groups.iter().filter(|group| group.owner.is_superseded()).flat_map(|group| &group.pods);
+        let pods =
+            pods.filter(|pod| pod.summary.template == template.name && pod.summary.scheduling == Scheduling::Bound);
+        u32::try_from(pods.count()).unwrap_or(u32::MAX)
+    }
+
     /// Makes the replacements of the `moving` pods get the fallback. Their owner has `count` pods of the template.
     fn lower(&self, shortage: &mut Shortage, count: usize, moving: &[&LivePod], after: Duration) {
         let before = (shortage.capacity, shortage.ordinals.len());
         if self.top.has_ordinals() {
-            shortage.ordinals.extend(moving.iter().filter_map(|pod| pod.summary.ordinal));
+            for ordinal in moving.iter().filter_map(|pod| pod.summary.ordinal) {
+                if shortage.ordinals.insert(ordinal) && shortage.returning && !self.top.claim_templates().is_empty() {
+                    let count = shortage.failed_returns.entry(ordinal).or_default();
+                    *count = count.saturating_add(1);
+                }
+            }
         } else {
             let staying = u32::try_from(count - moving.len()).unwrap_or(u32::MAX);
             shortage.capacity = Some(shortage.capacity.map_or(staying, |capacity| capacity.min(staying)));
@@ -203,7 +219,12 @@ impl Fallbacks<'_> {
     fn next_ordinal(&self, shortage: &Shortage) -> Option<u32> {
         let pods = self.groups.iter().flat_map(|group| &group.pods).map(|pod| &pod.summary);
         let candidates = pods.filter_map(|pod| Some((pod.scheduling != Scheduling::Bound, pod.ordinal?)));
-        let may_move = |ordinal| shortage.ordinals.contains(&ordinal) && self.top.restart_hold(Some(ordinal)).is_none();
+        let stuck: BTreeSet<_> = shortage.stuck_ordinals().collect();
+        let may_move = |ordinal| {
+            shortage.ordinals.contains(&ordinal)
+                && !stuck.contains(&ordinal)
+                && self.top.restart_hold(Some(ordinal)).is_none()
+        };
         candidates.filter(|(_, ordinal)| may_move(*ordinal)).max().map(|(_, ordinal)| ordinal)
     }
 
@@ -215,6 +236,7 @@ impl Fallbacks<'_> {
             let without = self.layout(state);
             let exists = |ordinal: u32| ordinal.checked_sub(first).is_some_and(|position| position < replicas);
             shortage.ordinals.retain(|ordinal| exists(*ordinal) && without.template_at(*ordinal) == Some(index));
+            shortage.failed_returns.retain(|ordinal, _| shortage.ordinals.contains(ordinal));
             let is_capped = shortage.capacity.is_some_and(|capacity| capacity < without.counts(replicas)[index]);
             if is_capped || !shortage.ordinals.is_empty() {
                 state.0.insert(name, Shortage { returning: false, ..shortage });
@@ -226,6 +248,16 @@ impl Fallbacks<'_> {
     fn due_for_a_probe(&self, state: &FallbackState, report: &mut Report) -> Vec<(usize, String)> {
         let mut due = Vec::new();
         for (name, shortage) in state.0.iter().filter(|_| !is_manual(self.top)) {
+            for ordinal in shortage.stuck_ordinals() {
+                report.block(
+                    BLOCKED,
+                    format!(
+                        "ordinal {ordinal} stays on the fallback of template {name:?}, because it twice found no node \
+                         there, probably for its claims; to try again, remove the annotation {} and run podsmith sync",
+                        FALLBACK.name
+                    ),
+                );
+            }
             let may_restart = match shortage.capacity {
                 Some(_) => self.top.restart_hold(None).is_none(),
                 None => self.next_ordinal(shortage).is_some(),

@@ -29,7 +29,7 @@ use crate::Instances;
 use crate::admission::gate::requires_node;
 use crate::keys::{GATE, GATED, TEMPLATE};
 use crate::list::List;
-use crate::pod_summary::{GATED_PODS, PodSummary, Scheduling, has_gate};
+use crate::pod_summary::{GATED_PODS, PodSummary, Scheduling};
 use crate::setting::PodField;
 
 const OWNER_KEYS: [(&str, WorkloadKind); 2] =
@@ -200,7 +200,8 @@ async fn decide<'a>(
                 counted.push(pod);
                 released.push((pod, desired));
             }
-            // If podsmith removed it too, the owner might delete a running pod in its place.
+            // The owner is scaling down and will delete this pod. If podsmith evicted it first, the owner might
+            // delete a running one.
             None if surplus > 0 => (surplus, decisions.is_scaling_down) = (surplus - 1, true),
             None => decisions.discard.push(pod),
         }
@@ -306,7 +307,7 @@ fn removal(pod: Pod<'_>, annotations: Option<Value>) -> Value {
         annotations[MUTATED_BY.name] = (!others.is_empty()).then(|| others.join(",")).into();
     }
     let mut patch = json!({"metadata": {"uid": pod.uid(), "labels": {GATED.name: null}, "annotations": annotations}});
-    if has_gate(pod, GATE) {
+    if pod.has_gate(GATE) {
         patch["spec"]["schedulingGates"] = json!([{"name": GATE, "$patch": "delete"}]);
     }
     patch

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::keys::{DELETION_COST, GATED, POD_GROUP_GATE, POSITION, RESTARTS};
 use crate::overlay::amount;
-use crate::pod_summary::{PodSummary, condition, has_gate};
+use crate::pod_summary::{PodSummary, condition};
 
 /// Reasons for a waiting container that do not clear by themselves.
 const STUCK_REASONS: [&str; 7] = [
@@ -67,7 +67,7 @@ impl LivePod {
             restarting: pod.all_containers().any(|container| is_restarting(pod, container)),
             has_restart_mark: pod.get(&RESTARTS).is_some(),
             stuck_reason: if ready { None } else { stuck_reason(pod).or_else(overdue) },
-            awaits_pod_group: has_gate(pod, POD_GROUP_GATE),
+            awaits_pod_group: pod.has_gate(POD_GROUP_GATE),
             gate_label: pod.get(&GATED).map(str::to_owned),
             position: pod.get(&POSITION).and_then(|position| position.parse().ok()),
             has_deletion_cost: pod.annotation(DELETION_COST).is_some(),

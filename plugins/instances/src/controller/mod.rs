@@ -40,11 +40,11 @@ use crate::base::is_observed;
 use crate::claim::CLAIMS;
 use crate::keys::{REQUESTED, STATUS};
 use crate::pod_summary::{GATED_PODS, PODS};
-use crate::update_request::{KINDS, has_mark, list_digest};
+use crate::update_request::{KINDS, has_current_digest, list_digest};
 use fallback::GateRemovals;
 use gates::Gates;
 use locks::Locks;
-use owners::{has_list, has_list_or_marks, is_updated, top_of};
+use owners::{has_list, has_list_or_status, is_updated, top_of};
 use probe::PROBES;
 use report::{RecordedWarnings, Status};
 
@@ -157,7 +157,7 @@ impl Controller for Reconciler {
                 Some(parent) if workload.has_parent() => cluster.peek(&DEPLOYMENTS, namespace, parent.name),
                 _ => Some(workload),
             };
-            tops.extend(top.filter(|top| has_list_or_marks(top)));
+            tops.extend(top.filter(|top| has_list_or_status(top)));
         }
         let [old, new] = change.of(&PODS);
         self.gate_removals.observe(old.as_deref(), new.as_deref());
@@ -197,7 +197,8 @@ impl Controller for Reconciler {
         if !is_updated(top) {
             return Ok(None);
         }
-        let is_underway = has_mark(top, &REQUESTED) && top.object().get(&STATUS) == Some(Status::Updating.name());
+        let is_underway =
+            has_current_digest(top, &REQUESTED) && top.object().get(&STATUS) == Some(Status::Updating.name());
         // Only labelled ReplicaSets are cached, so the caches prove nothing about a workload that was never reconciled.
         let is_cached = top.object().get(&STATUS).is_some() || !has_list(top);
         let is_current = is_cached && context.read(|cluster| cached::is_current(&self.plugin, top, cluster)).await?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use podsmith_api::cluster::sources::{self, DEPLOYMENTS, REPLICA_SETS};
 use podsmith_api::{Cluster, Owner, Result, Workload, WorkloadKind};
 
-use crate::keys::WORKLOAD_MARKS;
+use crate::keys::WRITTEN_ON_WORKLOADS;
 use crate::pod_summary::PodSummary;
 use crate::rank::has_ranked_pods;
 use crate::update_request::{KINDS, list_text};
@@ -14,8 +14,8 @@ pub fn has_list(workload: &Workload) -> bool {
     list_text(workload).is_some()
 }
 
-pub fn has_list_or_marks(workload: &Workload) -> bool {
-    has_list(workload) || WORKLOAD_MARKS.iter().any(|mark| workload.object().get(mark).is_some())
+pub fn has_list_or_status(workload: &Workload) -> bool {
+    has_list(workload) || WRITTEN_ON_WORKLOADS.iter().any(|mark| workload.object().get(mark).is_some())
 }
 
 /// Whether the controller updates the workload's running pods. It does not where the list is on the CronJob or the
@@ -23,7 +23,7 @@ pub fn has_list_or_marks(workload: &Workload) -> bool {
 pub fn is_updated(workload: &Workload) -> bool {
     let has_own_list = match (workload.has_parent(), workload.object().controller()) {
         (true, _) => workload.kind() == WorkloadKind::Job && has_list(workload),
-        (false, Some(_)) => has_list_or_marks(workload),
+        (false, Some(_)) => has_list_or_status(workload),
         (false, None) => true,
     };
     KINDS.contains(&workload.kind()) && has_own_list && !has_ranked_pods(workload)

@@ -9,7 +9,7 @@ use serde_json::{Map, json};
 
 use super::owners::has_list;
 use crate::keys::STATUS;
-use crate::update_request::marks_when_current;
+use crate::update_request::digests_when_current;
 
 /// The reason of the event that says why an update cannot go on.
 pub const BLOCKED: &str = "InstanceBlocked";
@@ -111,7 +111,7 @@ impl Report {
         let status = (has_list(top) || self.status != Status::Current).then_some(self.status.name());
         let mut marks = vec![(STATUS, status.map(str::to_owned))];
         if self.status == Status::Current && self.has_all_pods {
-            marks.extend(marks_when_current(top));
+            marks.extend(digests_when_current(top));
         }
         marks.retain(|(key, value)| top.object().get(key) != value.as_deref());
         if !marks.is_empty() {

@@ -22,7 +22,7 @@ use crate::keys::{APPLIED, RECORD, REQUESTED, RESTARTS};
 use crate::pod_summary::Resize;
 use crate::record::Record;
 use crate::setting::{PodField, Target};
-use crate::update_request::{has_mark, is_manual};
+use crate::update_request::{has_current_digest, is_manual};
 
 pub const MANUAL: &str = "instances-update is manual; delete a pod to update it";
 pub const CLAIM_CANNOT_FOLLOW: &str = "a claim cannot follow its template";
@@ -72,9 +72,9 @@ struct Updater<'a> {
 
 impl Updater<'_> {
     async fn update(&mut self, instances: &[Instance<'_>]) -> Result<(), Error> {
-        let (is_manual, is_requested) = (is_manual(self.top), has_mark(self.top, &REQUESTED));
+        let (is_manual, is_requested) = (is_manual(self.top), has_current_digest(self.top, &REQUESTED));
         let has_drifted = !is_requested
-            && has_mark(self.top, &APPLIED)
+            && has_current_digest(self.top, &APPLIED)
             && instances
                 .iter()
                 .any(|(pod, desired)| desired.as_ref().is_some_and(|desired| !desired.is_met_by(&pod.summary)));

@@ -69,7 +69,7 @@ pub fn check(schedulers: &Schedulers, candidate: &Candidate<'_>, gang: &Gang, re
             reply.warn(format!("{} has no effect, because {group_field} names the group", POD_GROUP.name));
         }
         Scope::CustomOwner if request.context.cluster.previewed_owner().is_some() => {
-            check_custom_owner(candidate, &intent, reply);
+            check_custom_owner(candidate, &intent, reply)?;
         }
         _ => {}
     }
@@ -149,7 +149,7 @@ fn check_external(candidate: &Candidate<'_>, gang: &Gang, reply: &mut Reply) -> 
     Ok(())
 }
 
-fn check_custom_owner(candidate: &Candidate<'_>, intent: &Intent, reply: &mut Reply) {
+fn check_custom_owner(candidate: &Candidate<'_>, intent: &Intent, reply: &mut Reply) -> Result<(), Refusal> {
     let roles = candidate.custom_owner.iter().flat_map(|owner| owner.roles());
     let (later, first): (Vec<_>, Vec<_>) =
         roles.filter(|role| role.pods != Some(0)).partition(|role| role.starts_later);
@@ -157,6 +157,15 @@ fn check_custom_owner(candidate: &Candidate<'_>, intent: &Intent, reply: &mut Re
         [&later, &first].map(|roles| roles.iter().filter_map(|role| role.pods).fold(0, u32::saturating_add));
     let full = first_pods.saturating_add(later_pods);
     let asked = intent.minimum().of(full);
+    let leaders = first.iter().fold(first_pods, |pods, role| pods.saturating_sub(role.followers));
+    if leaders < asked.min(first_pods) {
+        let problem = format!(
+            "with exclusive placement, only {leaders} of the {full} pods exist until those have nodes, so the gang \
+             would never be complete"
+        );
+        let fix = format!("set it to \"{leaders}\", or use JobSet's node-selector strategy");
+        return Err(Refusal::new(MIN_MEMBERS.field(), problem, fix));
+    }
     if let Some((key, _)) = intent.stated.filter(|_| asked > full) {
         let key = key.name;
         reply.warn(format!(
@@ -169,6 +178,7 @@ fn check_custom_owner(candidate: &Candidate<'_>, intent: &Intent, reply: &mut Re
             role.name
         ));
     }
+    Ok(())
 }
 
 fn check_settings(candidate: &Candidate<'_>, intent: &Intent, reply: &mut Reply) -> Result<()> {

@@ -33,6 +33,11 @@ pub trait Backend: Sync {
         self.group_key().into_iter().for_each(|key| patch.set_key(&key, group));
     }
 
+    /// The keys that make a pod wait for a group object, and that can be removed from a stored pod.
+    fn membership_keys(&self) -> Vec<Key> {
+        self.group_key().into_iter().filter(|_| !self.group_apis().is_empty()).collect()
+    }
+
     /// For a scheduler without a group object: writes the group on `pod`. `members` are the pods that have to fit, as
     /// each shape and its count.
     fn describe_group(&self, _spec: &GroupSpec, _members: &[(&PodShape, u32)], _pod: &PodShape, _patch: &mut Patch) {}

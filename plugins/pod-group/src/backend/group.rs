@@ -57,7 +57,7 @@ impl Group {
 
     /// The count that a JSON pointer names in the spec, or 0.
     pub fn count_at(&self, pointer: &str) -> u32 {
-        self.spec().pointer(pointer).and_then(Value::as_u64).and_then(|count| count.try_into().ok()).unwrap_or(0)
+        self.spec().pointer(pointer).and_then(podsmith_api::json::count).unwrap_or(0)
     }
 
     pub fn annotation(&self, name: &str) -> Option<&str> {

@@ -1,12 +1,14 @@
 //! KAI Scheduler, 0.15 and later.
 
-use podsmith_api::{Key, Patch, Reach, Resource, Source, names};
+use podsmith_api::{Key, Patch, Pod, Reach, Resource, Source, names};
 use serde_json::{Value, json};
 
 use super::{Backend, DefaultScheduler, Group, GroupApi, GroupSpec, MADE_BY_PODSMITH, Queue, Queues, Resizing};
 
 const API_GROUP: &str = "scheduling.run.ai";
 const GROUP_NAME: Key = Key::annotation("pod-group-name", Reach::Owner);
+/// Without it, KAI's pod-grouper overwrites a pod's group name with that of a group of its own.
+const SKIP_GROUPER: Key = Key::annotation("kai.scheduler/skip-podgrouper", Reach::Mark);
 
 static GROUPS: Source<Group> =
     Source::labelled(Resource::namespaced(API_GROUP, "v2alpha2", "PodGroup", "podgroups"), MADE_BY_PODSMITH);
@@ -27,10 +29,20 @@ impl Backend for Kai {
         Some(GROUP_NAME)
     }
 
+    /// A name that the pod-grouper gave to a stored pod is nobody's choice: that pod missed podsmith.
+    fn group_of<'a>(&self, pod: Pod<'a>) -> Option<&'a str> {
+        let is_automatic =
+            |name: &str| name.starts_with("pg-") && !pod.uid().is_empty() && pod.get(&SKIP_GROUPER).is_none();
+        pod.get(&GROUP_NAME).filter(|name| !is_automatic(name))
+    }
+
     fn join(&self, group: &str, patch: &mut Patch) {
         patch.set_key(&GROUP_NAME, group);
-        // Otherwise KAI's pod-grouper overwrites the name with a group of its own.
-        patch.set_annotation("kai.scheduler/skip-podgrouper", "true");
+        patch.set_key(&SKIP_GROUPER, "true");
+    }
+
+    fn membership_keys(&self) -> Vec<Key> {
+        vec![GROUP_NAME, SKIP_GROUPER]
     }
 
     fn group_apis(&self) -> &'static [&'static dyn GroupApi] {

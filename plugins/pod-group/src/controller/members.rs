@@ -1,9 +1,9 @@
 //! Finds the workloads and pods of a gang.
 
-use podsmith_api::custom_owner::role_of;
 use std::sync::Arc;
 
 use podsmith_api::cluster::sources::{self, JOBS, REPLICA_SETS, STATEFUL_SETS};
+use podsmith_api::custom_owner::role_of;
 use podsmith_api::keys::MANAGED;
 use podsmith_api::resources::POD;
 use podsmith_api::{Cluster, Owner, Result, Workload, WorkloadKind, names};

@@ -16,8 +16,10 @@ use super::state::{GangState, POLL_INTERVAL};
 use crate::backend::{GroupApi, Resizing};
 use crate::config::Scheduler;
 use crate::gang::Scope;
-use crate::keys::GANG;
+use crate::intent::Intent;
+use crate::keys::{GANG, MIN_MEMBERS};
 use crate::member::{OtherOwner, Stage};
+use crate::metadata::Metadata;
 use crate::size::reported_pods;
 
 /// Fills in the counts of outsiders. Returns whether there may be any, so that they have to be counted again later.
@@ -76,14 +78,29 @@ async fn count_of_operator(
     let labels = sibling.custom_owner.as_ref().map(|owner| &*owner.selector).filter(|labels| !labels.is_empty());
     let selector = format!("{}!={}", GANG.name, sibling.group);
     let selector = labels.map_or(selector.clone(), |labels| format!("{labels},{selector}"));
-    let is_outsider = |json: Value| {
+    let backend = members.scheduler.map(|scheduler| scheduler.backend);
+    // For each pod of the same owner: `None` if it asks for the gang, or else the pod, since its owner may ask for it.
+    let read = |json: Value| {
         let pod = Pod::new(&json);
-        let is_sibling =
-            || sibling.other_owner.is_some() && OtherOwner::of(pod).as_ref() == sibling.other_owner.as_deref();
-        (Stage::of(pod).is_active() && (labels.is_some() || is_sibling())).then_some(())
+        let is_sibling = || {
+            sibling.other_owner.is_some()
+                && OtherOwner::of(pod).as_ref() == sibling.other_owner.as_deref()
+                && pod.scheduler_name() == &*sibling.scheduler
+        };
+        let states_number = || backend.is_some_and(|it| Intent::read(it, Metadata::of_pod(pod)).number() > Some(1));
+        let is_candidate = Stage::of(pod).is_active() && (labels.is_some() || is_sibling());
+        let is_silent = labels.is_none() && !states_number();
+        is_candidate
+            .then(|| is_silent.then(|| json!({"metadata": {"ownerReferences": json["metadata"]["ownerReferences"]}})))
     };
     let listing = async {
-        let outsiders = context.client().at(POD, &members.namespace).list(&selector, is_outsider).await?;
+        let mut outsiders = context.client().at(POD, &members.namespace).list(&selector, read).await?;
+        if let Some(pod) = outsiders.iter().flatten().next() {
+            let owner = context.read(|cluster| cluster.custom_owner_of(&members.namespace, Pod::new(pod))).await;
+            if !owner.ok().flatten().is_some_and(|owner| owner.get(&MIN_MEMBERS).is_some()) {
+                outsiders.retain(Option::is_none);
+            }
+        }
         Ok(outsiders.len().try_into().unwrap_or(u32::MAX))
     };
     members.outsiders = recent_or("", listing, state).await?.min(missing);

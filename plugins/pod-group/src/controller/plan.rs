@@ -64,7 +64,11 @@ impl Plan {
         let minimum = GangCounts {
             parts: parts(members),
             stated,
-            finished: succeeded.saturating_add(members.outsiders),
+            finished: members
+                .active_workloads()
+                .map(|it| it.outsiders)
+                .chain([members.outsiders])
+                .fold(succeeded, u32::saturating_add),
             counted_succeeded: counted.count().try_into().unwrap_or(u32::MAX),
         }
         .minimum();

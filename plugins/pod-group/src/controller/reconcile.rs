@@ -10,7 +10,7 @@ use super::members::GangMembers;
 use super::state::{GangState, POLL_INTERVAL};
 use super::writer::Writer;
 use super::{gates, outsiders, single_group, waves};
-use crate::backend::{GroupApi, Resizing};
+use crate::backend::{self, GroupApi, Resizing};
 use crate::config::Schedulers;
 use crate::member::{MEMBERS, Member};
 
@@ -28,7 +28,9 @@ pub async fn run(
     let (gated, unconfigured): (Vec<_>, Vec<_>) =
         gated.cloned().partition(|pod| schedulers.get(&pod.scheduler).is_some());
     // Nothing will write a group for a scheduler that has left the config.
-    gates::remove(&unconfigured, key, context, state).await?;
+    let of_family = backend::ALL.iter().filter(|backend| backend.family() == key.kind && !unconfigured.is_empty());
+    let keys: Vec<_> = of_family.flat_map(|backend| backend.membership_keys()).collect();
+    gates::remove(&unconfigured, &keys, key, context, state).await?;
     let Some(backend) = schedulers.iter().map(|it| it.backend).find(|backend| backend.family() == key.kind) else {
         return Ok(Action::AwaitChange);
     };

@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use podsmith_api::{Cluster, Object};
-use podsmith_control::{Change, Context, Error, Finding};
+use podsmith_control::{Change, Context, Error, Finding, ReconcileKey};
 use serde_json::Value;
 
+use super::members::GangMembers;
+use super::plan::Plan;
 use crate::backend::{GroupApi, Resizing};
-use crate::config::Schedulers;
+use crate::config::{Scheduler, Schedulers};
 use crate::keys::{MANAGED_BY, PODSMITH};
-use crate::member::{MEMBERS, Seconds};
+use crate::member::{MEMBERS, Seconds, Stage};
 
 /// Longer than a change of leader takes.
 const LONGEST_NORMAL_WAIT_SECONDS: i64 = 30;
@@ -37,11 +39,12 @@ async fn gated_pods(schedulers: &Schedulers, cached: &[Change], context: &Contex
     }
     let mut findings = Vec::new();
     for ((namespace, group, scheduler), pods) in gangs {
-        let api = |cluster: Cluster<'_>| schedulers.get(&scheduler).map(|it| it.backend.group_api(cluster)).transpose();
-        let has_waves =
-            context.read(api).await?.is_some_and(|api| api.is_none_or(|api| api.resizing() != Resizing::Free));
+        let scheduler = schedulers.get(&scheduler);
+        let is_expected = |cluster: Cluster<'_>| {
+            scheduler.map_or(Ok(false), |scheduler| waits_for_pods(schedulers, scheduler, namespace, &group, cluster))
+        };
         let waiting = format!("the gang {namespace}/{group} has {pods} gated pods");
-        findings.push(match has_waves {
+        findings.push(match context.read(is_expected).await? {
             true => Finding::Note(format!("{waiting}, which wait for more members, or for an earlier wave to start")),
             false => {
                 Finding::Problem(format!("{waiting}, because its PodGroup is not written; see its workload's events"))
@@ -49,6 +52,25 @@ async fn gated_pods(schedulers: &Schedulers, cached: &[Change], context: &Contex
         });
     }
     Ok(findings)
+}
+
+/// Whether a gang's gates are on for want of other pods, which happens only with a scheduler that has waves.
+fn waits_for_pods(
+    schedulers: &Schedulers,
+    scheduler: &Scheduler,
+    namespace: &str,
+    group: &str,
+    cluster: Cluster<'_>,
+) -> podsmith_api::Result<bool> {
+    let api = scheduler.backend.group_api(cluster)?;
+    if api.is_some_and(|api| api.resizing() == Resizing::Free) {
+        return Ok(false);
+    }
+    let (key, pods) =
+        (ReconcileKey::new(scheduler.backend.family(), namespace, group), cluster.indexed(&MEMBERS, namespace, group)?);
+    let members = GangMembers::find(schedulers, &key, &pods, cluster)?;
+    let has_pending_wave = pods.iter().any(|pod| pod.stage == Stage::Waiting && pod.gate.is_none());
+    Ok(has_pending_wave || members.active_pods() < Plan::new(&members, scheduler, api, &[], cluster)?.spec.minimum)
 }
 
 /// Groups that the scheduler's own controller created beside podsmith's.

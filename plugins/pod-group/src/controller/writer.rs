@@ -93,7 +93,7 @@ impl<'a> Writer<'a> {
 
     /// Removes the pods' gates.
     pub async fn release(&mut self, pods: &[Arc<Member>]) -> Result<(), Error> {
-        let released = gates::remove(pods, self.key, self.context, self.state).await;
+        let released = gates::remove(pods, &[], self.key, self.context, self.state).await;
         Ok(released.inspect_err(|error| self.warn_of_failure("release its pods", error))?)
     }
 

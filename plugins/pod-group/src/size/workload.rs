@@ -1,5 +1,6 @@
 //! How many pods a workload will have at once, following Kubernetes' own controllers.
 
+use podsmith_api::json::{count, items, text};
 use podsmith_api::{Owner, Workload, WorkloadKind};
 use serde_json::Value;
 
@@ -37,7 +38,7 @@ impl PodCounts {
 
 /// How many active pods a workload's status reports.
 pub fn reported_pods(workload: &Workload) -> u32 {
-    count(&workload.status()[if workload.kind() == WorkloadKind::Job { "active" } else { "replicas" }])
+    count(&workload.status()[if workload.kind() == WorkloadKind::Job { "active" } else { "replicas" }]).unwrap_or(0)
 }
 
 /// Whether it is a StatefulSet that makes each pod only when the one before is ready.
@@ -56,7 +57,7 @@ pub fn first_wave_of_rollout(deployment: &Workload) -> u32 {
         Value::String(percent) => {
             u64::from(percent.trim_end_matches('%').parse::<u32>().unwrap_or(0)) * u64::from(replicas)
         }
-        number => u64::from(count(number)) * 100,
+        number => u64::from(count(number).unwrap_or(0)) * 100,
     };
     // Kubernetes rounds the surge up and the unavailable down, and makes one unavailable if both come to 0.
     let pods = (hundredths("maxSurge").div_ceil(100) + hundredths("maxUnavailable") / 100).max(1);
@@ -73,17 +74,18 @@ fn promised(replica_set: &Workload, deployment: &Workload) -> u32 {
     let status = deployment.status();
     let was_complete = annotated(replica_set, DESIRED_REPLICAS) == Some(replica_set.replicas().into())
         && replica_set.revision() == deployment.revision()
-        && count(&status["replicas"]) == count(&status["updatedReplicas"]);
+        && count(&status["replicas"]).unwrap_or(0) == count(&status["updatedReplicas"]).unwrap_or(0);
     if was_complete { deployment.replicas() } else { first_wave_of_rollout(deployment) }
 }
 
 fn of_job(job: &Workload, seen_succeeded: u32) -> PodCounts {
     let (spec, status, parallelism) = (job.spec(), job.status(), job.replicas());
     let uncounted = status["uncountedTerminatedPods"]["succeeded"].as_array().map_or(0, Vec::len);
-    let succeeded = count(&status["succeeded"]).saturating_add(uncounted.try_into().unwrap_or(0)).max(seen_succeeded);
+    let succeeded =
+        count(&status["succeeded"]).unwrap_or(0).saturating_add(uncounted.try_into().unwrap_or(0)).max(seen_succeeded);
     let full = job.completions().map_or(parallelism, |completions| completions.min(parallelism));
     let holds = |kinds: [&str; 2]| {
-        let mut conditions = status["conditions"].as_array().into_iter().flatten();
+        let mut conditions = items(&status["conditions"]).iter();
         conditions.any(|condition| condition["status"] == "True" && kinds.iter().any(|kind| condition["type"] == *kind))
     };
     let is_complete = holds(["Complete", "SuccessCriteriaMet"]);
@@ -91,7 +93,7 @@ fn of_job(job: &Workload, seen_succeeded: u32) -> PodCounts {
         _ if is_complete => 0,
         Some(completions) => completions.saturating_sub(succeeded).saturating_sub(indexes(&status["failedIndexes"])),
         // Without `completions`, the first success means that no pod is made or replaced again.
-        None if succeeded > 0 => count(&status["active"]).min(full.saturating_sub(succeeded)),
+        None if succeeded > 0 => count(&status["active"]).unwrap_or(0).min(full.saturating_sub(succeeded)),
         None => parallelism,
     }
     .min(full);
@@ -107,13 +109,9 @@ fn indexes(list: &Value) -> u32 {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
         last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)?.checked_add(1)
     };
-    list.as_str().unwrap_or_default().split(',').filter_map(length).fold(0, u32::saturating_add)
+    text(list).split(',').filter_map(length).fold(0, u32::saturating_add)
 }
 
 fn annotated(workload: &Workload, key: &str) -> Option<u64> {
     workload.object().annotation(key)?.parse().ok()
-}
-
-fn count(value: &Value) -> u32 {
-    value.as_u64().and_then(|number| number.try_into().ok()).unwrap_or(0)
 }

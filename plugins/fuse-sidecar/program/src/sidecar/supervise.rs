@@ -96,7 +96,7 @@ impl Supervisor {
             });
             let Interruption::DaemonEnded(status) = interruption else {
                 if was_live {
-                    drain_requests();
+                    drain_requests(|| Ok(client::call(&Request::CheckIdle, &[])?.map(drop)));
                 }
                 // After a failure, give the daemon a moment to exit, since its last log lines often explain why.
                 self.stop(daemon, matches!(interruption, Interruption::Failed(_)).then_some(2 * UNMOUNT_DELAY));
@@ -186,11 +186,12 @@ impl Supervisor {
 
 /// Waits until the daemon has answered every request. `close()` does not wait for FUSE's RELEASE request, so an app
 /// can exit while the daemon is still storing a file, and most daemons abandon that work on SIGTERM.
-fn drain_requests() {
+fn drain_requests(mut check_idle: impl FnMut() -> std::io::Result<Result<()>>) {
     let since = Instant::now();
-    while let Ok(Err(busy)) = client::call(&Request::CheckIdle, &[]) {
+    // A node plugin that is restarting cannot tell, so the daemon counts as busy.
+    while let Err(busy) = check_idle().unwrap_or_else(|error| Err(error).context("the node plugin does not answer")) {
         if since.elapsed() > DRAIN_TIMEOUT {
-            return log!("stopping the daemon although it is not idle: {busy:#}");
+            return log!("stopping the daemon although it may not be idle: {busy:#}");
         }
         std::thread::sleep(poll_interval(since));
     }
@@ -209,5 +210,21 @@ fn describe(status: ExitStatus) -> String {
         (Some(code), _) => format!("exited with status {code}"),
         (_, Some(9)) => "was killed (signal 9), as happens when it passes its memory limit".into(),
         (_, signal) => format!("was ended by signal {}", signal.unwrap_or_default()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::ErrorKind;
+
+    use super::*;
+
+    #[test]
+    fn draining_goes_on_while_the_daemon_is_busy_or_the_node_plugin_is_down() {
+        let (busy, down, idle) =
+            (Ok(Err(anyhow::anyhow!("busy"))), Err(ErrorKind::ConnectionRefused.into()), Ok(Ok(())));
+        let mut answers = [busy, down, idle].into_iter();
+        drain_requests(|| answers.next().expect("no call after the daemon is idle"));
+        assert_eq!(answers.len(), 0);
     }
 }

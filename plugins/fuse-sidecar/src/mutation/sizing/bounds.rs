@@ -7,6 +7,8 @@ use crate::profile::{Origin, Setting};
 const ONE: i128 = 1_000_000_000;
 const MILLI: i128 = ONE / 1000;
 const MEBI: i128 = ONE << 20;
+/// What a daemon such as rclone needs, at the least, for real work.
+const USUAL_MEMORY: i128 = 64 * MEBI;
 
 /// A minimum, maximum or ratio, and the object that imposes it, as a warning names it.
 pub struct Bound {
@@ -121,13 +123,23 @@ impl Bounds {
                 attribute("requests")
             ));
         }
-        let max =
-            self.max.as_ref().filter(|max| limit.origin == Origin::Profile && wanted_limit.amount > max.amount)?;
-        Some(format!(
-            "{} lowers the {resource} limit of volume {volume}'s sidecar from its profile's {} to {high}, which may be \
-             too little for the daemon",
-            max.source, wanted_limit.amount
-        ))
+        let wanted = wanted_limit.amount;
+        let (whose, enough) = match limit.origin {
+            Origin::Profile => ("its profile's", wanted.nanos()),
+            Origin::Default if resource == "memory" => ("the default", wanted.nanos().min(USUAL_MEMORY)),
+            _ => return None,
+        };
+        let cause = self
+            .max
+            .as_ref()
+            .filter(|max| max.amount < wanted && max.amount.nanos() - high.nanos() < self.scale().step);
+        (high.nanos() < enough).then(|| {
+            format!(
+                "{} lowers the {resource} limit of volume {volume}'s sidecar from {whose} {wanted} to {high}, which may \
+                 be too little for the daemon",
+                cause.map_or_else(|| attribute("requests"), |max| max.source.clone())
+            )
+        })
     }
 
     fn scale(&self) -> Scale {

@@ -5,7 +5,7 @@ mod bounds;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use podsmith_api::cluster::limit_ranges::{LIMIT_RANGES, LimitRange, effective};
+use podsmith_api::cluster::limit_ranges::{LIMIT_RANGES, LimitRange, defaults, effective};
 use podsmith_api::{Pod, PodRequest, Quantity, Reply, Requests, Result};
 use serde_json::Value;
 
@@ -56,13 +56,14 @@ impl<'a> Sizing<'a> {
             ));
         }
         for (index, name) in SIZED.into_iter().enumerate() {
-            let Some(wanted) = resources.get(name) else { continue };
+            let defaulted = || resources.defaulted(name, defaults(&self.ranges, name));
+            let Some(wanted) = resources.get(name).or_else(defaulted) else { continue };
             let bounds = self.bounds[index].take().unwrap_or_else(|| self.find_bounds(name));
             let (fitted, warning) = self.bounds[index].insert(bounds).fit(wanted, volume.name);
             if fitted != wanted {
                 let (request, limit) = fitted;
                 reply.explain(format_args!(
-                    "the sidecar's {name} is adjusted to {} to {}",
+                    "the sidecar gets a {name} request of {} and a limit of {}",
                     request.amount, limit.amount
                 ));
                 resources.to_mut().set(name, request, limit);

@@ -3,7 +3,9 @@
 /// A part of a text, as the kubelet reads it.
 #[derive(Debug, PartialEq)]
 pub enum Token<'a> {
+    /// Plain text, with `$$` read as `$`.
     Text(&'a str),
+    /// The name in `$(NAME)`.
     Reference(&'a str),
 }
 
