@@ -7,6 +7,8 @@ SHARED := $(or $(PODSMITH_SHARED),../shared)
 NO_PEER := $(if $(PODSMITH_COSCHEDULER),,beside_coscheduling) $(if $(PODSMITH_KUEUE),,beside_kueue)
 # A few tests need an API that an older Kubernetes lacks.
 TOO_NEW := $(if $(filter 1.31% 1.32% 1.33%,$(K8S_VERSION)),--skip since_1_34)
+# Nothing is linked, so libFuzzer's C++ need not be built.
+CLIPPY := CUSTOM_LIBFUZZER_PATH=unused/libfuzzer.a cargo clippy --workspace --all-features
 
 REGISTRY ?= localhost
 TARGET := $(or $(CARGO_TARGET_DIR),target)
@@ -40,9 +42,9 @@ lint: ## Run rustfmt's check, shellcheck, ruff, mypy, the check for module cycle
 	scripts/lint-shell
 	scripts/lint-python
 	python3 scripts/lint_modules.py
-	cargo clippy --workspace --all-targets --all-features -- -D warnings
+	$(CLIPPY) --all-targets -- -D warnings
 	@# --all-targets leaves out the programs that `cargo test` does not run.
-	cargo clippy --workspace --all-features --test 'node_*' --bench fuse -- -D warnings
+	$(CLIPPY) --test 'node_*' --bench fuse -- -D warnings
 
 fmt: ## Format the Rust code
 	cargo fmt --all

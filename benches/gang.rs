@@ -26,7 +26,6 @@ fn main() -> ExitCode {
     warm_up.create(&workload("Deployment", 1));
     eventually_within(PATIENCE, "the first group exists", || !warm_up.list("PodGroup", "").is_empty());
 
-    println!("{} build", if cfg!(debug_assertions) { "debug" } else { "release" });
     let mut outcomes = vec![measure_small(&cluster)];
     outcomes.extend(["Deployment", "StatefulSet", "Job"].map(|kind| measure_large(&cluster, kind, size)));
     if outcomes.contains(&false) { ExitCode::FAILURE } else { ExitCode::SUCCESS }

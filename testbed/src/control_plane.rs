@@ -285,6 +285,7 @@ fn start_etcd(folder: &Scratch, port: u16) -> Process {
 fn run(program: &str, folder: &Scratch, configure: impl FnOnce(&mut Command) -> &mut Command) -> Process {
     let mut command = Command::new(k8s_bin().join(program));
     // No ETCD_*, KUBECONFIG or proxy setting of the user's applies. GOGC trades memory for a cheaper start.
-    command.env_clear().env("GOGC", "200").current_dir(folder.path());
+    command.env_clear().env("GOGC", "400").current_dir(folder.path());
+    command.envs(std::env::var_os("GOMAXPROCS").map(|threads| ("GOMAXPROCS", threads)));
     Process::spawn(configure(&mut command), &folder.path().join(format!("{program}.log")))
 }

@@ -26,6 +26,8 @@ impl Api {
         let mut command = Command::new(k8s_bin().join("kubectl"));
         // Its cache and preferences live under HOME.
         command.env_clear().env("HOME", self.kubeconfig().with_file_name("home")).env("KUBECONFIG", self.kubeconfig());
+        // So short a run need not collect garbage.
+        command.env("GOGC", "off").env("GOMAXPROCS", "1");
         // `kubectl diff` runs diff.
         command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.args(self.namespace.iter().map(|namespace| format!("--namespace={namespace}")));

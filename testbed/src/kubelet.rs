@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use podsmith_api::json::{items, text};
 use reqwest::Method;
@@ -12,7 +12,9 @@ use crate::api::{Admitted, Api, Refusal, accepted};
 use crate::namespace::Namespace;
 use crate::object::{has_condition, is_terminating};
 
-const POLL: Duration = Duration::from_millis(100);
+const MIN_PAUSE: Duration = Duration::from_millis(100);
+/// The pause grows to this while no pod changes.
+const MAX_PAUSE: Duration = Duration::from_millis(600);
 
 /// What a kubelet can report about a pod.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,15 +91,21 @@ impl Namespace {
         let namespace = self.clone();
         let (stop, stopped) = mpsc::channel();
         let thread = thread::spawn(move || {
+            let (mut pause, mut seen) = (MIN_PAUSE, Vec::new());
             loop {
-                for pod in namespace.list("Pod", "") {
+                let (started, pods) = (Instant::now(), namespace.list("Pod", ""));
+                let versions: Vec<_> = pods.iter().map(|pod| pod["metadata"]["resourceVersion"].clone()).collect();
+                pause =
+                    if versions == seen { pause * 3 / 2 } else { started.elapsed() * 3 }.clamp(MIN_PAUSE, MAX_PAUSE);
+                seen = versions;
+                for pod in pods {
                     match decide(&pod).map(|state| sync(&namespace, &pod, state)) {
                         // The pod changed or went after it was listed.
                         None | Some(Ok(()) | Err(Refusal { code: Some(404 | 409), .. })) => {}
                         Some(Err(refusal)) => panic!("the kubelet was refused: {refusal}"),
                     }
                 }
-                if stopped.recv_timeout(POLL) != Err(RecvTimeoutError::Timeout) {
+                if stopped.recv_timeout(pause) != Err(RecvTimeoutError::Timeout) {
                     return;
                 }
             }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 /// Long enough for an overloaded machine. Only a failing test waits this long.
 const DEADLINE: Duration = Duration::from_secs(120);
 const MIN_PAUSE: Duration = Duration::from_millis(10);
-const MAX_PAUSE: Duration = Duration::from_millis(200);
+const MAX_PAUSE: Duration = Duration::from_millis(400);
 
 /// What a check returns: a `bool`, an `Option`, or a `Result` whose error describes the present state.
 pub trait Outcome {
@@ -53,11 +53,12 @@ pub fn eventually<O: Outcome>(what: &str, check: impl FnMut() -> O) -> O::Value 
 pub fn eventually_within<O: Outcome>(deadline: Duration, what: &str, mut check: impl FnMut() -> O) -> O::Value {
     let start = Instant::now();
     loop {
-        let expired = start.elapsed() >= deadline;
+        let (expired, checked) = (start.elapsed() >= deadline, Instant::now());
         match check().into_result() {
             Ok(value) => return value,
             Err(state) if expired => panic!("gave up after {deadline:?} waiting until {what}; last state: {state}"),
-            Err(_) => sleep((start.elapsed() / 4).clamp(MIN_PAUSE, MAX_PAUSE)),
+            // On a busy machine, a slow check would otherwise take the CPU from what it waits for.
+            Err(_) => sleep((start.elapsed() / 4).max(checked.elapsed() * 2).clamp(MIN_PAUSE, MAX_PAUSE)),
         }
     }
 }

@@ -109,7 +109,8 @@ fn a_pod_level_limit_with_no_room_for_an_override_is_named_at_apply_since_1_34()
     let mut tight = workload("Deployment", "tight", "{}", WITH_VOLUME);
     tight["spec"]["template"]["spec"]["resources"] = json!({"limits": {"memory": "32Mi"}});
     let namespace = namespace();
-    assert_eq!(namespace.try_dry_run(&tight).unwrap().warnings, [""; 0], "a sidecar is sized to fit");
+    let warnings = namespace.try_dry_run(&tight).unwrap().warnings;
+    assert!(matches!(&warnings[..], [sized] if sized.contains("from the default 512Mi to 32Mi")), "{warnings:?}");
     let list = "[{name: large, replicas: 1, resources: {requests: {memory: 80Mi}}}]";
     let mut tight = workload("Deployment", "tight", "{}", "");
     tight["spec"]["template"]["spec"]["resources"] = json!({"limits": {"memory": "32Mi"}});

@@ -174,16 +174,16 @@ fn a_pod_whose_claims_keep_it_from_its_template_is_moved_back_only_twice() {
 
 /// Reports the pod of template `a` as unschedulable, and waits for its replacement.
 fn refuse_to_schedule(web: &Web, then: &str) {
-    let [pod] = web.wait_for_pods(&format!("{TEMPLATE}=a,!{GATED}"), 1).try_into().unwrap();
+    let [pod] = web.wait_for_pods(&format!("{TEMPLATE}=a,!{GATED}"), 1).try_into().expect("one pod");
     let unschedulable = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
     web.patch("Pod", &format!("{}/status", name(&pod)), &json!({"status": {"conditions": [unschedulable]}}));
     wait_for_ready(web, then);
 }
 
 fn schedule_probe(web: &Web) {
-    let [probe] = web.wait_for_pods(PROBE, 1).try_into().unwrap();
+    let [probe] = web.wait_for_pods(PROBE, 1).try_into().expect("one probe");
     let binding =
         json!({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": name(&probe)}, "target": {"name": "n"}});
     let path = format!("{}/binding", web.path("Pod", name(&probe)));
-    web.request(reqwest::Method::POST, &path, Some(&binding)).unwrap();
+    web.request(reqwest::Method::POST, &path, Some(&binding)).expect("a binding");
 }

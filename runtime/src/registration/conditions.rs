@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use podsmith_api::keys::{ADOPTED, COPIED, COPIED_DIGESTS, MANAGED, PREFIX, PREVIOUS_VALUES, REQUIRED};
-use podsmith_api::{Place, Trigger};
+use podsmith_api::{Place, Reach, Trigger};
 use podsmith_engine::config::{Config, ConfiguredPlugin};
 use serde_json::Value;
 
@@ -21,6 +21,14 @@ pub fn pod_has_owner(config: &Config) -> String {
     let kinds: BTreeSet<_> = ["ReplicaSet", "StatefulSet", "DaemonSet", "Job"].into_iter().chain(custom).collect();
     let kinds = Value::from_iter(kinds);
     format!("object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.kind in {kinds})")
+}
+
+/// The labels that users and podsmith put on a pod to ask for a plugin that enforces.
+pub fn asking_labels(config: &Config) -> BTreeSet<&'static str> {
+    let enforcing = config.plugins.iter().filter(|plugin| plugin.enforces());
+    let keys = enforcing
+        .flat_map(|plugin| plugin.interest.keys.iter().filter(|key| key.reach != Reach::Mark).chain([&REQUIRED]));
+    keys.filter(|key| key.place == Place::Label && key.name.starts_with(PREFIX)).map(|key| key.name).collect()
 }
 
 /// The keys and other triggers by which an object asks for one of a set of plugins.

@@ -11,7 +11,7 @@ use podsmith_api::{LabelSelector, Operator, Reach, Requirement, Resource, Worklo
 use podsmith_engine::config::Config;
 use serde_json::json;
 
-use super::conditions::{Triggers, WORKLOAD_NEEDS_REVIEW, is_required_object, pod_has_owner};
+use super::conditions::{Triggers, WORKLOAD_NEEDS_REVIEW, asking_labels, is_required_object, pod_has_owner};
 use super::{Address, NAME, Registration, RequiredNames, partition};
 
 /// The name of the one match condition that podsmith writes into a webhook.
@@ -110,6 +110,12 @@ fn webhooks_with(config: &Config, names: &RequiredNames) -> Vec<Webhook> {
     add("other-pods", &others, false, pod_rules(), Some(pod_seen + &pod_rest));
     add("other-workloads", &others, false, workload_rules(), if_reviewed(&(workload_seen + &workload_rest)));
     add("other-owners", &[scope(config)], false, owner_rules(), if_reviewed(&owner_rest));
+
+    // The condition excludes these pods too, but the API server tests a selector first, and far more quickly.
+    let lacks = |key: &str| Requirement { key: key.to_owned(), operator: Operator::DoesNotExist, values: Vec::new() };
+    for webhook in webhooks.iter_mut().filter(|webhook| webhook.id.starts_with("other-pods")) {
+        webhook.objects = asking_labels(config).into_iter().map(lacks).collect::<Vec<_>>().into();
+    }
 
     webhooks.extend(object_webhooks(config, names));
     webhooks

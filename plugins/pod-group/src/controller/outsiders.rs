@@ -97,7 +97,7 @@ async fn count_of_operator(
         let mut outsiders = context.client().at(POD, &members.namespace).list(&selector, read).await?;
         if let Some(pod) = outsiders.iter().flatten().next() {
             let owner = context.read(|cluster| cluster.custom_owner_of(&members.namespace, Pod::new(pod))).await;
-            if !owner.ok().flatten().is_some_and(|owner| owner.get(&MIN_MEMBERS).is_some()) {
+            if owner.ok().flatten().is_none_or(|owner| owner.get(&MIN_MEMBERS).is_none()) {
                 outsiders.retain(Option::is_none);
             }
         }
