@@ -1,4 +1,4 @@
-# The same files as `make image` packs without a container engine.
+# The same files as `make image PGO=0` packs without a container engine.
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .

@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help run run-claims test test-node lint fmt generate image k8s-bin bench bench-fuse bench-gang soak fuzz
+.PHONY: help run run-claims test test-node lint fmt generate binary image k8s-bin bench bench-fuse bench-gang soak fuzz
 
 # Tests that replay other projects' files are marked as ignored, and run only when those files are there.
 SHARED := $(or $(PODSMITH_SHARED),../shared)
@@ -12,6 +12,8 @@ CLIPPY := CUSTOM_LIBFUZZER_PATH=unused/libfuzzer.a cargo clippy --workspace --al
 
 REGISTRY ?= localhost
 TARGET := $(or $(CARGO_TARGET_DIR),target)
+# What the image holds and the benchmarks measure.
+BINARY := $(abspath $(TARGET))/bin/podsmith
 VERSION := $(shell sed -n 's/^version = "\(.*\)"$$/\1/p' Cargo.toml)
 
 help: ## List the targets
@@ -52,19 +54,26 @@ fmt: ## Format the Rust code
 generate: ## Write the files that follow from the code and the chart
 	PODSMITH_GENERATE=1 cargo test --workspace --test install --test standalone generated
 
-image: ## Build target/podsmith-image.tar, with no Docker engine; REGISTRY=... names it for that registry
+binary: ## Build target/bin/podsmith with profile-guided optimisation; PGO=0 builds it in a third of the time, without
+ifeq ($(PGO),0)
 	cargo build --release --locked --bin podsmith
+	install -D '$(TARGET)/release/podsmith' '$(BINARY)'
+else
+	built=$$(scripts/build-pgo) && install -D "$$built" '$(BINARY)'
+endif
+
+image: binary ## Build target/podsmith-image.tar, with no Docker engine; REGISTRY=... names it for that registry
 	scripts/build-fuse --locked
-	scripts/image '$(TARGET)/release/podsmith' '$(TARGET)/fuse/podsmith-fuse' \
+	scripts/image '$(BINARY)' '$(TARGET)/fuse/podsmith-fuse' \
 	  '$(REGISTRY)/podsmith/podsmith:$(VERSION)' '$(TARGET)/podsmith-image.tar'
 
-bench: ## Measure CPU, latency and memory; PARTS=cpu picks some; docs/performance.md says how to add a peer
+bench: binary ## Measure CPU, latency and memory; PARTS=cpu picks some; docs/performance.md says how to add a peer
 	@scripts/k8s-bin >/dev/null
-	cargo bench --workspace --bench webhook -- $(PARTS)
+	PODSMITH_BINARY='$(BINARY)' cargo bench --workspace --bench webhook -- $(PARTS)
 
-soak: ## Ten minutes of load through reloads, CA rotations and an API server restart
+soak: binary ## Ten minutes of load through reloads, CA rotations and an API server restart
 	@scripts/k8s-bin >/dev/null
-	cargo bench --workspace --bench soak
+	PODSMITH_BINARY='$(BINARY)' cargo bench --workspace --bench soak
 
 fuzz: ## Fuzz each parser for ten minutes; needs a C++ compiler
 	scripts/fuzz 600

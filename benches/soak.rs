@@ -23,7 +23,7 @@ const MAX_GROWTH: f64 = 1.1;
 fn main() -> ExitCode {
     let minutes = std::env::var("MINUTES").map_or(10, |minutes| minutes.parse().expect("MINUTES is a number"));
     let cluster = setup::cluster(ControlPlane::builder());
-    let [_, review] = setup::reviews(&cluster);
+    let [_, review, _] = setup::reviews(&cluster);
     let podsmith = Podsmith::start(setup::PODSMITH, &cluster, setup::options().args(&["--ca-lifetime=3m"]));
     let configure = |round: usize| podsmith.set_config(&setup::config().replace(CLASSES[0], CLASSES[round % 2]));
     let expected = [1, 0].map(|round| {
@@ -58,7 +58,7 @@ fn main() -> ExitCode {
         }
         scope.spawn(|| {
             let (api, asking) =
-                (cluster.within("demo"), pod("asks", "metadata: {labels: {podsmith.dev/executor: gpu}}"));
+                (cluster.within("default"), pod("asks", "metadata: {labels: {podsmith.dev/executor: gpu}}"));
             while Instant::now() < end {
                 sleep(Duration::from_millis(50));
                 let _up = api_is_up.read();

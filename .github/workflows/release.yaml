@@ -53,7 +53,7 @@ jobs:
         run: |
           mkdir -p out/files
           mv target/podsmith-image.tar "out/image-$ARCH.tar"
-          scripts/release-archive target/release/podsmith "out/files/podsmith-${GITHUB_REF_NAME#v}-linux-$ARCH.tar.gz"
+          scripts/release-archive target/bin/podsmith "out/files/podsmith-${GITHUB_REF_NAME#v}-linux-$ARCH.tar.gz"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.arch }}

@@ -1,13 +1,11 @@
 //! Server CPU time per request. The servers are measured in turn, in each round.
 
-#[path = "../../tests/fluid/crds.rs"]
-mod crds;
-
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use podsmith_testbed::fluid::crds;
 use podsmith_testbed::{
     AuditedRequest, ControlPlane, Podsmith, Process, Protocol, Scratch, documents, eventually, find_shared_dir,
     memory_mib, name,
@@ -32,9 +30,9 @@ pub fn measure(table: &mut Table) {
 
 fn default_plugins(table: &mut Table, floor: &Target, folder: &Scratch) {
     let cluster = setup::cluster(ControlPlane::builder().audit());
-    let [plain, all_four] = setup::reviews(&cluster);
+    let [plain, all_four, replacement] = setup::reviews(&cluster);
     let podsmith = Podsmith::start(PODSMITH, &cluster, setup::options());
-    eventually("podsmith has settled", || !cluster.within("demo").list("PodGroup", "").is_empty());
+    eventually("podsmith has settled", || cluster.within("demo").list("PodGroup", "").len() == 2);
     table.add("Resident memory, idle", &resident(podsmith.pid(), "VmRSS"), "MiB", "");
     assert_eq!(setup::patch_of(&podsmith.review(&plain)), "");
     assert!(setup::patch_of(&podsmith.review(&all_four)).contains("instances,runtime-class,fuse-sidecar,pod-group"));
@@ -42,10 +40,12 @@ fn default_plugins(table: &mut Table, floor: &Target, folder: &Scratch) {
     let bodies = [(UNTOUCHED, plain), ("all four plugins", all_four)];
     let bodies = bodies.map(|(title, review)| (title, folder.write(title, review.to_string())));
     compare(table, floor, &cluster, &podsmith, running_peer(), &bodies);
+    let replacement = [("all four plugins, a replacement", folder.write("replacement", replacement.to_string()))];
+    compare(table, floor, &cluster, &podsmith, None, &replacement);
 }
 
 fn fluid(table: &mut Table, floor: &Target, recordings: &Path) {
-    let cluster = setup::cluster(ControlPlane::builder().crd(crds::crds()).audit());
+    let cluster = setup::cluster(ControlPlane::builder().crd(crds()).audit());
     for object in documents(&fs::read_to_string(recordings.join("cluster.yaml")).expect("Fluid's objects")) {
         match object["kind"].as_str() {
             Some("Namespace") => drop(cluster.namespace_named(name(&object))),

@@ -36,7 +36,7 @@ pub fn measure(table: &mut Table) {
 
 fn large_pods(table: &mut Table, folder: &Scratch) {
     let cluster = setup::cluster(ControlPlane::builder());
-    let [_, review] = setup::reviews(&cluster);
+    let [_, review, _] = setup::reviews(&cluster);
     let podsmith = Podsmith::start(PODSMITH, &cluster, setup::options());
     let peak = || memory_mib(podsmith.pid(), "VmHWM").expect("a running podsmith");
     for times in [1, 10, 100] {

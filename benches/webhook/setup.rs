@@ -2,10 +2,14 @@
 
 use base64::Engine;
 use podsmith_testbed::manifest::{creation, merged};
-use podsmith_testbed::{ControlPlane, ControlPlaneBuilder, Namespace, Options, read, yaml};
+use podsmith_testbed::{ControlPlane, ControlPlaneBuilder, Namespace, Options, eventually, read, yaml};
 use serde_json::{Value, json};
 
-pub const PODSMITH: &str = env!("CARGO_BIN_EXE_podsmith");
+/// The Makefile names the binary that goes into the image.
+pub const PODSMITH: &str = match option_env!("PODSMITH_BINARY") {
+    Some(binary) => binary,
+    None => env!("CARGO_BIN_EXE_podsmith"),
+};
 const ASKS_FOR_ALL_FOUR: &str = r#"
 metadata:
   annotations:
@@ -43,11 +47,18 @@ pub fn all_four_workload(name: &str) -> Value {
     merged(plain_workload(name), ASKS_FOR_ALL_FOUR)
 }
 
-/// The reviews of a pod that nothing applies to, and of one that all four default plugins change. Call it before
-/// podsmith runs, so that the pods are as the API server would send them.
-pub fn reviews(cluster: &ControlPlane) -> [Value; 2] {
+/// The reviews of a pod that nothing applies to, and of two that all four default plugins change: one of a gang that is
+/// still being created, and a replacement in a complete gang. Call it before podsmith runs, so that the pods are as the
+/// API server would send them.
+pub fn reviews(cluster: &ControlPlane) -> [Value; 3] {
     let namespace = cluster.namespace_named("demo");
-    [plain_workload("plain"), all_four_workload("all-four")].map(|workload| review_of_pod(&namespace, &workload))
+    let workloads = [plain_workload("plain"), all_four_workload("all-four"), all_four_workload("complete")];
+    let reviews = workloads.map(|workload| review_of_pod(&namespace, &workload));
+    // The quota keeps the gang from getting its other pods.
+    namespace.create(&yaml("{apiVersion: v1, kind: ResourceQuota, metadata: {name: pods}, spec: {hard: {pods: 3}}}"));
+    eventually("the quota is full", || namespace.get("ResourceQuota", "pods")["status"]["used"]["pods"] == "3");
+    namespace.patch("StatefulSet", "all-four", &json!({"spec": {"replicas": 8}}));
+    reviews
 }
 
 fn review_of_pod(namespace: &Namespace, workload: &Value) -> Value {

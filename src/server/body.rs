@@ -4,17 +4,17 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use axum::body::Body;
 use bytes::{Bytes, BytesMut};
 use http::StatusCode;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, EXPECT};
 use http::request::Parts;
 use http_body_util::BodyExt;
+use hyper::body::Incoming;
 use podsmith_engine::admission::review::parsed_bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::limiter::EvictingLimiter;
-use super::rejection::Rejection;
+use super::response::Rejection;
 
 /// An object is at most 3 MiB, and an update carries two.
 const MAX_BODY: usize = 8 << 20;
@@ -51,7 +51,7 @@ impl BodyReader {
     pub async fn read(
         &self,
         head: &Parts,
-        mut body: Body,
+        mut body: Incoming,
         deadline: Instant,
     ) -> Result<(Bytes, BytesPermit), Rejection> {
         let read = self.with_deadline(self.collect(head, &mut body), deadline).await;
@@ -91,7 +91,7 @@ impl BodyReader {
         }
     }
 
-    async fn collect(&self, head: &Parts, body: &mut Body) -> Result<(Bytes, BytesPermit), Rejection> {
+    async fn collect(&self, head: &Parts, body: &mut Incoming) -> Result<(Bytes, BytesPermit), Rejection> {
         let content_length = check_headers(head)?;
         let (mut bytes, mut bytes_permit) = (BytesMut::new(), None);
         while let Some(frame) = body.frame().await {
@@ -145,7 +145,7 @@ fn too_large() -> Rejection {
 }
 
 /// Reads and drops the rest of a body. Otherwise the client would see a broken connection, and not the error.
-async fn discard(mut body: Body) {
+async fn discard(mut body: Incoming) {
     let to_the_end = async { while let Some(Ok(_)) = body.frame().await {} };
     tokio::time::timeout(Duration::from_millis(500), to_the_end).await.ok();
 }

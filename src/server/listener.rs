@@ -1,15 +1,15 @@
 //! Accepts TLS connections, serves HTTP/1.1 and HTTP/2 on them, and drains them at the end.
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
-use hyper::service::{Service, service_fn};
+use futures::FutureExt;
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
-use hyper_util::service::TowerToHyperService;
 use podsmith_runtime::Metrics;
 use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -19,6 +19,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use super::limiter::{EvictingLimiter, Permit};
+use super::routes::ReviewHandler;
 
 /// Over HTTP/1.1, an API server opens one for each request in flight, and allows 600 of those by default.
 const MAX_CONNECTIONS: usize = 2048;
@@ -34,7 +35,7 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 struct Connections {
     tls: TlsAcceptor,
     http: Builder<TokioExecutor>,
-    router: TowerToHyperService<Router>,
+    handler: Arc<ReviewHandler>,
     metrics: Arc<Metrics>,
 }
 
@@ -42,7 +43,7 @@ struct Connections {
 pub async fn serve(
     listener: TcpListener,
     tls: Arc<ServerConfig>,
-    router: Router,
+    handler: ReviewHandler,
     metrics: Arc<Metrics>,
     accepting: CancellationToken,
 ) {
@@ -50,8 +51,7 @@ pub async fn serve(
     let mut http = Builder::new(TokioExecutor::new());
     http.http1().max_buf_size(MAX_HEADER_BYTES).auto_date_header(false);
     http.http2().max_concurrent_streams(MAX_STREAMS).auto_date_header(false);
-    let connections =
-        Arc::new(Connections { tls: tls.into(), http, router: TowerToHyperService::new(router), metrics });
+    let connections = Arc::new(Connections { tls: tls.into(), http, handler: Arc::new(handler), metrics });
     let (limiter, draining) = (EvictingLimiter::new(MAX_CONNECTIONS), GracefulShutdown::new());
 
     while let Some((socket, peer)) = accepting.run_until_cancelled(accept(&listener, &limiter)).await {
@@ -95,7 +95,7 @@ impl Connections {
         };
         let service = service_fn(|request| {
             permit.touch();
-            self.router.call(request)
+            self.handler.clone().handle(request).map(Ok::<_, Infallible>)
         });
         if let Err(error) = drain.watch(self.http.serve_connection(TokioIo::new(stream), service)).await {
             tracing::debug!(%peer, %error, "the connection broke");

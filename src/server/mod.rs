@@ -4,7 +4,7 @@ mod body;
 mod limiter;
 mod listener;
 mod ops;
-mod rejection;
+mod response;
 mod routes;
 mod socket;
 mod threads;
@@ -77,7 +77,7 @@ impl Server {
         let handler = ReviewHandler::new(active, view, metrics.clone(), health.clone());
 
         let accepting = CancellationToken::new();
-        let serving = listener::serve(webhook, tls, routes::router(handler), metrics, accepting.clone());
+        let serving = listener::serve(webhook, tls, handler, metrics, accepting.clone());
         tracing::info!(%listen, %ops_listen, version = env!("CARGO_PKG_VERSION"), "serving");
 
         let shutdown = async {

@@ -4,14 +4,11 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::Router;
-use axum::body::Body;
-use axum::extract::State;
-use axum::response::{IntoResponse, Response};
 use futures::FutureExt;
-use http::header::{ALLOW, CONNECTION, CONTENT_TYPE};
+use http::header::CONNECTION;
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode, Version};
+use hyper::body::Incoming;
 use podsmith_api::{Cluster, Error, Object};
 use podsmith_engine::admission::review::{BadReview, Review};
 use podsmith_engine::admission::{Admission, Decision, Outcome, Request};
@@ -20,7 +17,7 @@ use podsmith_runtime::{ActiveChain, ClusterView, Health, Metrics, Routing};
 use serde_json::Value;
 
 use super::body::{BodyReader, MAX_SMALL_BODY};
-use super::rejection::Rejection;
+use super::response::{self, Rejection, Response};
 use super::threads::at_low_priority;
 use super::waiting::WaitingReviews;
 
@@ -36,34 +33,28 @@ pub struct ReviewHandler {
     waiting: WaitingReviews,
 }
 
-/// Plugins bring routes of their own, which change with the config, so one handler takes every path.
-pub fn router(handler: ReviewHandler) -> Router {
-    Router::new().fallback(handle).with_state(Arc::new(handler))
-}
-
-async fn handle(State(handler): State<Arc<ReviewHandler>>, request: http::Request<Body>) -> Response {
-    let (head, body) = request.into_parts();
-    let mut response = match handler.respond(&head, body).await {
-        Ok(json) => ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], json).into_response(),
-        Err(Rejection(status, message)) => {
-            handler.metrics.rejected(status);
-            let allow = (status == StatusCode::METHOD_NOT_ALLOWED).then_some([(ALLOW, "POST")]);
-            (status, allow, message + "\n").into_response()
-        }
-    };
-    // Moves the client to another replica now: closing an idle HTTP/1.1 connection later could race with a request.
-    if handler.health.is_stopping() && head.version == Version::HTTP_11 {
-        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-    }
-    response
-}
-
 impl ReviewHandler {
     pub fn new(active: ActiveChain, view: ClusterView, metrics: Arc<Metrics>, health: Arc<Health>) -> Self {
         Self { active, view, metrics, health, bodies: BodyReader::default(), waiting: WaitingReviews::default() }
     }
 
-    async fn respond(self: &Arc<Self>, head: &Parts, body: Body) -> Result<Vec<u8>, Rejection> {
+    pub async fn handle(self: Arc<Self>, request: http::Request<Incoming>) -> Response {
+        let (head, body) = request.into_parts();
+        let mut response = match self.respond(&head, body).await {
+            Ok(json) => response::ok("application/json", json),
+            Err(rejection) => {
+                self.metrics.rejected(rejection.0);
+                rejection.into_response("POST")
+            }
+        };
+        // Moves the client to another replica now: closing an idle HTTP/1.1 connection later could race with a request.
+        if self.health.is_stopping() && head.version == Version::HTTP_11 {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
+        response
+    }
+
+    async fn respond(self: &Arc<Self>, head: &Parts, body: Incoming) -> Result<Vec<u8>, Rejection> {
         let started = Instant::now();
         // Answer a little before the API server gives up, so that the user learns why.
         let deadline = started + timeout_of(head).mul_f32(0.9);

@@ -32,6 +32,7 @@ mod command;
 mod control_plane;
 mod credentials;
 mod discovery;
+pub mod fluid;
 mod generated;
 mod http;
 mod kubectl;
@@ -49,6 +50,7 @@ mod proxy;
 mod rbac;
 mod replicas;
 mod scheduler;
+pub mod training;
 mod wait;
 
 pub use api::{Admitted, Api, Refusal};

@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 
 use parking_lot::{Mutex, MutexGuard};
+use podsmith_testbed::fluid::crds;
 use podsmith_testbed::{Api, ControlPlane, Options, Podsmith, eventually, k8s_minor};
 use serde_json::{Value, json};
 
-use crate::crds::crds;
 use crate::inputs::{Dataset, SERVERLESS, config, pod};
 use crate::offline::{admitted, annotated, chain, dataset, names};
 

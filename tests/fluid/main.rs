@@ -2,7 +2,6 @@
 
 mod bed;
 mod config;
-mod crds;
 mod differences;
 mod inputs;
 mod live;

@@ -2,9 +2,9 @@
 
 use podsmith_api::json::{items, text};
 use podsmith_engine::offline::{Admitted, Offline};
+use podsmith_testbed::fluid::RUNTIMES;
 use serde_json::{Value, json};
 
-use crate::crds::RUNTIMES;
 use crate::inputs::{Dataset, config};
 
 pub const SERVERFUL: &str = "fuse.serverful.fluid.io/inject";

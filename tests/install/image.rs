@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use podsmith_api::json::{items, text};
-use podsmith_testbed::{Output, Scratch, checkout_dir, documents};
+use podsmith_testbed::{Output, Scratch, checkout_dir, documents, training};
 use serde_json::Value;
 
 use crate::support::{find, tool};
@@ -51,6 +51,11 @@ fn the_archive_is_a_reproducible_oci_layout_that_runs_as_non_root() {
     assert!(!refused.status.success() && refused.stderr.contains("write it like"), "{}", refused.stderr);
     let dynamic = script("image", &[SMALL_PROGRAM, SMALL_PROGRAM, "localhost/a:1", &archives[0].to_string_lossy()]);
     assert!(!dynamic.status.success() && dynamic.stderr.contains("has to be a static program"), "{}", dynamic.stderr);
+}
+
+#[test]
+fn the_training_workload_of_an_optimised_build_runs_to_its_end() {
+    training::run(env!("CARGO_BIN_EXE_podsmith").as_ref(), 1);
 }
 
 #[test]

@@ -1,8 +1,5 @@
 //! A serverless pod reads a Fluid dataset through its injected sidecar, on a real kubelet. `make test-node` runs this.
 
-#[path = "../../fluid/crds.rs"]
-mod crds;
-
 use std::path::PathBuf;
 
 use podsmith_api::json::items;
@@ -17,7 +14,7 @@ fn a_serverless_pod_reads_a_file_through_a_legacy_and_a_native_sidecar() {
     let node = Node::attach();
     let images = PathBuf::from(std::env::var_os("FUSE_IMAGES").expect("FUSE_IMAGES is set by `make test-node`"));
     node.load_image(&["registry.example/bindfs:1"], &images.join("thin"), None);
-    node.install_crd(&crds::crds());
+    node.install_crd(&podsmith_testbed::fluid::crds());
 
     for (mode, list) in [("legacy", "containers"), ("native-sidecar", "initContainers")] {
         let config = read("manifests/examples/fluid/config.yaml").replace("Mode: legacy", &format!("Mode: {mode}"));

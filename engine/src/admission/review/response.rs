@@ -1,9 +1,15 @@
 //! Writes the AdmissionReview response.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use std::sync::LazyLock;
+
+use base64::Engine;
+use base64::engine::Simd;
+use base64::engine::general_purpose::PAD;
 use serde::Serialize;
 
 use crate::admission::{Decision, Outcome};
+
+static BASE64: LazyLock<Simd> = LazyLock::new(|| Simd::standard(PAD));
 
 pub fn write(api_version: &str, uid: &str, decision: &Decision) -> Vec<u8> {
     let patch = (!decision.operations.is_empty()).then(|| decision.operations.to_json());
@@ -14,7 +20,7 @@ pub fn write(api_version: &str, uid: &str, decision: &Decision) -> Vec<u8> {
     if let Some(patch) = patch {
         // base64 needs no escaping, and letting serde_json scan it would take a tenth of the request's CPU time.
         body.extend_from_slice(br#","patchType":"JSONPatch","patch":""#);
-        body.extend_from_slice(BASE64_STANDARD.encode(patch).as_bytes());
+        body.extend_from_slice(BASE64.encode(patch).as_bytes());
         body.push(b'"');
     }
     if !decision.is_allowed() {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use podsmith_api::json::text;
 use podsmith_api::{Path, Refusal, closest_match, named, names, path};
 use podsmith_fuse_layout::{DRIVER, Role};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use crate::FuseSidecar;
 use crate::profile::{Profile, Resources};
@@ -64,11 +64,12 @@ impl<'a> FuseVolume<'a> {
 
 /// An inline volume that the node plugin serves.
 pub fn for_role(name: &str, role: Role<'_>, read_only: bool) -> Value {
-    let mut csi = json!({"driver": DRIVER, "volumeAttributes": role.to_attributes()});
+    // `json!` would copy the nested values.
+    let mut csi = Value::from_iter([("driver", DRIVER.into()), ("volumeAttributes", role.to_attributes())]);
     if read_only {
         csi["readOnly"] = true.into();
     }
-    json!({"name": name, "csi": csi})
+    Value::from_iter([("csi", csi), ("name", name.into())])
 }
 
 pub fn allowed_profile<'a>(plugin: &'a FuseSidecar, name: &str, namespace: &str) -> Result<&'a Profile, Refusal> {

@@ -13,6 +13,7 @@ pub const RUNTIMES: [(&str, &str); 7] = [
     ("cache", "CacheRuntime"),
 ];
 
+/// The CRDs of datasets and of every runtime.
 pub fn crds() -> String {
     let crd = |kind: &str| {
         let plural = kind.to_lowercase() + "s";
@@ -28,7 +29,7 @@ pub fn crds() -> String {
                 "versions": [{"name": "v1alpha1", "served": true, "storage": true, "schema": schema}],
             },
         });
-        format!("---\n{}", podsmith_yaml::to_string(&crd))
+        format!("---\n{crd}\n")
     };
     RUNTIMES.iter().map(|(_, kind)| *kind).chain(["Dataset"]).map(crd).collect()
 }
