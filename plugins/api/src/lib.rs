@@ -36,4 +36,5 @@ pub use source::{AnySource, Cached, CachedObject, Source};
 pub use values::decode::{closest_match, decode, decode_from};
 pub use values::quantity::{Quantity, QuantityError};
 pub use values::selector::{LabelSelector, Operator, Requirement};
+pub use values::shared_name::SharedName;
 pub use values::{expansion, names};

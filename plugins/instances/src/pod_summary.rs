@@ -7,7 +7,7 @@ use internment::ArcIntern;
 use jiff::Timestamp;
 use podsmith_api::json::{items, text};
 use podsmith_api::resources::POD;
-use podsmith_api::{Cached, Pod, Source, WorkloadKind};
+use podsmith_api::{Cached, Pod, SharedName, Source, WorkloadKind};
 use serde_json::Value;
 
 use crate::keys::{GATE, GATED, RECORD, REVISION, TEMPLATE};
@@ -21,7 +21,7 @@ pub static GATED_PODS: Source<PodSummary> = Source::labelled(POD, GATED.name);
 /// A workload's pod, indexed by its owner's uid. It has the fields of [`Common`] too.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct PodSummary {
-    pub name: String,
+    pub name: SharedName,
     /// The [`fingerprint`] of its uid.
     pub id: u64,
     pub created: Timestamp,

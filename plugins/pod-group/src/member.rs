@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use podsmith_api::custom_owner::{labels, role_of};
 use podsmith_api::json::{items, text};
 use podsmith_api::resources::POD;
-use podsmith_api::{Cached, Pod, Requests, Source, WorkloadKind};
+use podsmith_api::{Cached, Pod, Requests, SharedName, Source, WorkloadKind};
 use serde_json::Value;
 
 use crate::backend::{self, Backend, PodShape, Version};
@@ -58,7 +58,7 @@ impl Stage {
 /// A pod in a gang. It has the fields of [`Common`] too.
 #[derive(Debug, PartialEq)]
 pub struct Member {
-    pub name: Box<str>,
+    pub name: SharedName,
     pub uid: Box<str>,
     common: ArcIntern<Common>,
     /// Set while it has podsmith's scheduling gate.

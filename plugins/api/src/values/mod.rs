@@ -5,3 +5,4 @@ pub mod expansion;
 pub mod names;
 pub mod quantity;
 pub mod selector;
+pub mod shared_name;

@@ -49,7 +49,7 @@ const BLOCKED_POLL: Duration = Duration::from_secs(10);
 pub fn key(pod: &PodSummary, namespace: &str) -> ReconcileKey {
     match OWNER_KEYS.iter().find(|(_, kind)| pod.owner_kind == Some(*kind)) {
         Some((kind, _)) => ReconcileKey::new(kind, namespace, format!("{}/{}", pod.owner_name, pod.owner_uid)),
-        None => ReconcileKey::new(ORPHAN_KEY, namespace, &pod.name),
+        None => ReconcileKey::new(ORPHAN_KEY, namespace, &*pod.name),
     }
 }
 
@@ -283,7 +283,7 @@ async fn release(client: &Client, Release { pod, desired, cost }: &Release<'_>) 
     if !items(&json["spec"]["schedulingGates"]).is_empty() {
         return Ok(Ok(()));
     }
-    let metadata = json!({"name": name, "uid": json["metadata"]["uid"]});
+    let metadata = json!({"name": **name, "uid": json["metadata"]["uid"]});
     let binding = json!({"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": {"name": node}});
     match pods.subresource("binding").post_to(name, &binding).await {
         // A conflict means that the scheduler was faster, and the pod's affinity allows only that node.

@@ -41,7 +41,7 @@ async fn plan_pod(
     desired: &Desired,
     context: &Context,
 ) -> Result<Vec<PodUpdate>, Error> {
-    let (name, client) = (pod.summary.name.as_str(), context.client());
+    let (name, client) = (&*pod.summary.name, context.client());
     let mut updates = Vec::new();
     if !is_manual(top) || was_made_for_its_claims(pod, desired) {
         updates = claims::plan(desired, &pod.summary, context).await?;

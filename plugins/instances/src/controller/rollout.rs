@@ -82,12 +82,12 @@ mod tests {
                 pod.awaits_pod_group = letter == 'g';
                 pod.summary = PodSummary::of_template(0, if letter.eq_ignore_ascii_case(&'b') { "" } else { "t" });
                 pod.summary.ordinal = Some(ordinal);
-                pod.summary.name = letter.to_lowercase().to_string().replace('g', "s");
+                pod.summary.name = letter.to_lowercase().to_string().replace('g', "s").as_str().into();
                 pod
             };
             let pods: Vec<_> = (0..).zip(letters.chars()).filter(|(_, letter)| *letter != ' ').map(pod).collect();
             let all: Vec<_> = pods.iter().rev().collect();
-            let (stale, current): (Vec<_>, Vec<_>) = all.iter().partition(|pod| pod.summary.name == "s");
+            let (stale, current): (Vec<_>, Vec<_>) = all.iter().partition(|pod| &*pod.summary.name == "s");
             let candidates: Vec<_> = stale.into_iter().map(|pod| Candidate { pod, template: "t" }).collect();
             let chosen = next(&Workload::new(WorkloadKind::StatefulSet, set), &candidates, &current, &all);
             assert_eq!(chosen.and_then(|index| candidates[index].pod.summary.ordinal), expected, "{name}");

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use podsmith_api::{AnySource, CachedObject, Object, Watch, names};
+use podsmith_api::{AnySource, CachedObject, Object, SharedName, Watch, names};
 use podsmith_control::{Change, catch_panic};
 use serde_json::Value;
 use tokio::sync::{Notify, broadcast, watch};
@@ -154,7 +154,7 @@ impl Store {
             None => self.content.read().namespaces.keys().cloned().collect(),
         };
         namespaces.into_iter().flat_map(move |namespace| {
-            let (store, mut page, mut last) = (self.clone(), Vec::new().into_iter(), Arc::from(""));
+            let (store, mut page, mut last) = (self.clone(), Vec::new().into_iter(), SharedName::default());
             std::iter::from_fn(move || {
                 if page.len() == 0 {
                     page = store.content.read().namespaces.get(&namespace)?.page_after(&last, REPLAY_PAGE).into_iter();

@@ -197,7 +197,7 @@ async fn replace_stuck(
     };
     writer.remove(api, group).await?;
     for pod in waiting() {
-        let pod = json!({"metadata": {"namespace": writer.key.namespace, "name": pod.name, "uid": pod.uid}});
+        let pod = json!({"metadata": {"namespace": writer.key.namespace, "name": *pod.name, "uid": pod.uid}});
         if let Err(reason) = eviction::evict(writer.context.client(), Pod::new(&pod), false).await? {
             writer.warn("PodGroupTooLarge", format!("has shrunk, but {reason}"));
         }
