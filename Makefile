@@ -12,7 +12,7 @@ CLIPPY := CUSTOM_LIBFUZZER_PATH=unused/libfuzzer.a cargo clippy --workspace --al
 
 REGISTRY ?= localhost
 TARGET := $(or $(CARGO_TARGET_DIR),target)
-# What the image holds and the benchmarks measure.
+# What the image holds, and what `bench` and `soak` measure.
 BINARY := $(abspath $(TARGET))/bin/podsmith
 VERSION := $(shell sed -n 's/^version = "\(.*\)"$$/\1/p' Cargo.toml)
 

@@ -35,7 +35,11 @@ fn default_plugins(table: &mut Table, floor: &Target, folder: &Scratch) {
     eventually("podsmith has settled", || cluster.within("demo").list("PodGroup", "").len() == 2);
     table.add("Resident memory, idle", &resident(podsmith.pid(), "VmRSS"), "MiB", "");
     assert_eq!(setup::patch_of(&podsmith.review(&plain)), "");
-    assert!(setup::patch_of(&podsmith.review(&all_four)).contains("instances,runtime-class,fuse-sidecar,pod-group"));
+    for (review, is_gated) in [(&all_four, true), (&replacement, false)] {
+        let patch = setup::patch_of(&podsmith.review(review));
+        assert!(patch.contains("instances,runtime-class,fuse-sidecar,pod-group"), "{patch}");
+        assert_eq!(patch.contains("awaits-pod-group"), is_gated, "{patch}");
+    }
 
     let bodies = [(UNTOUCHED, plain), ("all four plugins", all_four)];
     let bodies = bodies.map(|(title, review)| (title, folder.write(title, review.to_string())));

@@ -3,11 +3,14 @@
 use std::process::Command;
 use std::sync::Arc;
 
-use axum::Router;
 use bytes::Bytes;
+use http::HeaderValue;
+use http::header::CONTENT_TYPE;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
-use hyper_util::service::TowerToHyperService;
 use podsmith_testbed::{Authority, Process, Scratch, eventually, free_port};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -29,8 +32,7 @@ pub fn start(folder: &Scratch) -> (Process, Target) {
 }
 
 pub fn serve(port: &str) -> ! {
-    let answer = async |_: Bytes| ([("content-type", "application/json")], ANSWER);
-    let (router, acceptor) = (TowerToHyperService::new(Router::new().fallback(answer)), acceptor());
+    let acceptor = acceptor();
     let mut http = Builder::new(TokioExecutor::new());
     http.http1().auto_date_header(false);
     http.http2().auto_date_header(false);
@@ -39,10 +41,17 @@ pub fn serve(port: &str) -> ! {
         loop {
             let (socket, _) = listener.accept().await.expect("a connection");
             socket.set_nodelay(true).expect("no delay");
-            let (handshake, http, router) = (acceptor.accept(socket), http.clone(), router.clone());
-            tokio::spawn(async move { http.serve_connection(TokioIo::new(handshake.await.ok()?), router).await.ok() });
+            let (handshake, http, service) = (acceptor.accept(socket), http.clone(), service_fn(answer));
+            tokio::spawn(async move { http.serve_connection(TokioIo::new(handshake.await.ok()?), service).await.ok() });
         }
     })
+}
+
+async fn answer(request: http::Request<Incoming>) -> hyper::Result<http::Response<Full<Bytes>>> {
+    request.into_body().collect().await?;
+    let mut response = http::Response::new(Full::from(ANSWER));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    Ok(response)
 }
 
 fn acceptor() -> TlsAcceptor {

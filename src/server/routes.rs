@@ -47,6 +47,10 @@ impl ReviewHandler {
                 rejection.into_response("POST")
             }
         };
+        // hyper drops the body for HEAD only over HTTP/1.1.
+        if head.method == Method::HEAD {
+            *response.body_mut() = Default::default();
+        }
         // Moves the client to another replica now: closing an idle HTTP/1.1 connection later could race with a request.
         if self.health.is_stopping() && head.version == Version::HTTP_11 {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));

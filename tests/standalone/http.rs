@@ -57,6 +57,9 @@ fn a_wrong_content_type_method_or_path() {
         assert_rejected(post("text/yaml").unwrap(), 415, "application/json");
         assert_eq!(post("Application/JSON; charset=utf-8").unwrap().status(), 200);
         assert_rejected(client.get(&url).send().unwrap(), 405, "use POST");
+        let head = client.head(&url).send().unwrap();
+        assert_eq!((head.status().as_u16(), head.headers()["allow"].as_bytes()), (405, &b"POST"[..]));
+        assert_eq!(head.text().unwrap(), "");
         assert_rejected(SERVER.post(protocol, "/validate", review.clone()), 404, "/mutate");
     }
 }

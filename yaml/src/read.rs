@@ -50,7 +50,7 @@ pub fn strict(text: &str) -> Result<Value, Error> {
 
 fn yaml_documents(text: &str, first_line: usize, options: &mut ParseOptions) -> Result<Vec<Document>, Error> {
     let roots = tree::parse(text, first_line, options)?;
-    Ok(roots.into_iter().map(|root| Document { value: root.node.to_value(), line: root.line }).collect())
+    Ok(roots.into_iter().map(|root| Document { value: root.node.into_value(), line: root.line }).collect())
 }
 
 /// The parts between `---` lines, each with the number of its first line. Like kubectl, this splits before it parses,

@@ -37,12 +37,14 @@ impl ParseOptions {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Node {
     pub content: Content,
     bytes: usize,
     height: usize,
 }
 
+#[derive(Clone)]
 pub(crate) enum Content {
     Scalar(Value),
     List(Vec<Located>),
@@ -72,11 +74,12 @@ impl Node {
         Rc::new(Self { content, bytes: NODE_BYTES + bytes, height })
     }
 
-    pub fn to_value(&self) -> Value {
-        match &self.content {
-            Content::Scalar(value) => value.clone(),
-            Content::List(items) => items.iter().map(|item| item.node.to_value()).collect(),
-            Content::Map(entries) => entries.iter().map(|(key, child)| (key.clone(), child.node.to_value())).collect(),
+    /// Frees each node as it goes, so that a large document is not in memory twice.
+    pub fn into_value(self: Rc<Self>) -> Value {
+        match Rc::unwrap_or_clone(self).content {
+            Content::Scalar(value) => value,
+            Content::List(items) => items.into_iter().map(|item| item.node.into_value()).collect(),
+            Content::Map(entries) => entries.into_iter().map(|(key, child)| (key, child.node.into_value())).collect(),
         }
     }
 }

@@ -1,15 +1,15 @@
 //! Writes the AdmissionReview response.
 
-use std::sync::LazyLock;
-
 use base64::Engine;
-use base64::engine::Simd;
-use base64::engine::general_purpose::PAD;
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+use base64::prelude::BASE64_STANDARD as BASE64;
 use serde::Serialize;
 
 use crate::admission::{Decision, Outcome};
 
-static BASE64: LazyLock<Simd> = LazyLock::new(|| Simd::standard(PAD));
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+static BASE64: std::sync::LazyLock<base64::engine::Simd> =
+    std::sync::LazyLock::new(|| base64::engine::Simd::standard(base64::engine::general_purpose::PAD));
 
 pub fn write(api_version: &str, uid: &str, decision: &Decision) -> Vec<u8> {
     let patch = (!decision.operations.is_empty()).then(|| decision.operations.to_json());

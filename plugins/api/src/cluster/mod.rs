@@ -15,7 +15,7 @@ use sources::{NAMESPACES, Namespace};
 
 pub use host::{Chain, Freshness, View};
 
-/// Reads the cluster with no API call per pod. The namespace is empty for a cluster-wide kind.
+/// Reads the cluster from watch caches. The namespace is empty for a cluster-wide kind.
 ///
 /// Pass every error on with `?`. It may be a [`Miss`](crate::Miss), after which the core fetches what is missing and
 /// calls the plugin again.
