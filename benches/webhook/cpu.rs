@@ -33,7 +33,8 @@ fn default_plugins(table: &mut Table, floor: &Target, folder: &Scratch) {
     let [plain, all_four, replacement] = setup::reviews(&cluster);
     let podsmith = Podsmith::start(PODSMITH, &cluster, setup::options());
     eventually("podsmith has settled", || cluster.within("demo").list("PodGroup", "").len() == 2);
-    table.add("Resident memory, idle", &resident(podsmith.pid(), "VmRSS"), "MiB", "");
+    let anonymous = format!("{:.1} MiB is not from files", resident(podsmith.pid(), "RssAnon").median());
+    table.add("Resident memory, idle", &resident(podsmith.pid(), "VmRSS"), "MiB", &anonymous);
     assert_eq!(setup::patch_of(&podsmith.review(&plain)), "");
     for (review, is_gated) in [(&all_four, true), (&replacement, false)] {
         let patch = setup::patch_of(&podsmith.review(review));
