@@ -23,6 +23,9 @@ fn a_claim_waits_while_podsmith_is_down_and_others_do_not() {
         merged(claim, "spec: {volumeName: null}")
     };
 
+    let is_named =
+        || cluster.get("MutatingWebhookConfiguration", "podsmith")["webhooks"].to_string().contains("data-db");
+    eventually("the registration names the claim", is_named);
     podsmith.kill();
     eventually("a claim of that name is refused", || shop.try_dry_run(&like_it("data-db-1")).is_err());
     for unrelated in ["data-other-1", "data-db-backup", "scratch"] {
@@ -38,9 +41,7 @@ fn a_claim_waits_while_podsmith_is_down_and_others_do_not() {
     assert_eq!(shop.get(CLAIM, "data-db-0")["metadata"]["uid"], used["metadata"]["uid"]);
 
     shop.patch("StatefulSet", "db", &json!({"metadata": {"annotations": {LIST: null}}}));
-    eventually("the registration no longer names it", || {
-        !cluster.get("MutatingWebhookConfiguration", "podsmith")["webhooks"].to_string().contains("data-db")
-    });
+    eventually("the registration no longer names it", || !is_named());
 
     // A pod that is created while the registration is deleted lacks its template, but is not evicted for that.
     shop.create(&replicated("Deployment", "api", 1, "[{name: a, args: [x]}]", "", ""));
