@@ -1,7 +1,7 @@
 //! The cluster, the config and the reviews that the benchmarks use.
 
 use base64::Engine;
-use podsmith_testbed::manifest::{creation, merged};
+use podsmith_testbed::manifest::{merged, pod_creation};
 use podsmith_testbed::{ControlPlane, ControlPlaneBuilder, Namespace, Options, eventually, read, yaml};
 use serde_json::{Value, json};
 
@@ -63,23 +63,7 @@ pub fn reviews(cluster: &ControlPlane) -> [Value; 3] {
 
 fn review_of_pod(namespace: &Namespace, workload: &Value) -> Value {
     namespace.create(workload);
-    let pod = namespace.wait_for_pods(&format!("app={}", podsmith_testbed::name(workload)), 1).remove(0);
-    let pod = merged(pod, "{metadata: {uid: null, resourceVersion: null, creationTimestamp: null}, status: null}");
-    let mut review = creation(namespace.name(), &pod);
-    let (kind, resource) =
-        (review["request"]["kind"].clone(), json!({"group": "", "version": "v1", "resource": "pods"}));
-    let user = "system:serviceaccount:kube-system:statefulset-controller";
-    let rest = json!({
-        "resource": resource,
-        "requestKind": kind,
-        "requestResource": resource,
-        "name": pod["metadata"]["name"],
-        "userInfo": {"username": user, "groups": ["system:serviceaccounts", "system:authenticated"]},
-        "dryRun": false,
-        "options": {"kind": "CreateOptions", "apiVersion": "meta.k8s.io/v1"},
-    });
-    json_patch::merge(&mut review["request"], &rest);
-    review
+    pod_creation(namespace.wait_for_pods(&format!("app={}", podsmith_testbed::name(workload)), 1).remove(0))
 }
 
 /// The patch in an answer, as text; empty if there is none.

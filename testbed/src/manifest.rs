@@ -59,6 +59,42 @@ pub fn creation(namespace: &str, object: &Value) -> Value {
     })
 }
 
+/// The review that created a stored pod, with the other fields that the API server sends.
+pub fn pod_creation(stored: Value) -> Value {
+    let pod = merged(stored, "{metadata: {uid: null, resourceVersion: null, creationTimestamp: null}, status: null}");
+    let mut review = creation(text(&pod["metadata"]["namespace"]), &pod);
+    let resource = json!({"group": "", "version": "v1", "resource": "pods"});
+    let user = "system:serviceaccount:kube-system:statefulset-controller";
+    let rest = json!({
+        "resource": resource,
+        "requestKind": review["request"]["kind"],
+        "requestResource": resource,
+        "name": pod["metadata"]["name"],
+        "userInfo": {"username": user, "groups": ["system:serviceaccounts", "system:authenticated"]},
+        "dryRun": false,
+        "options": {"kind": "CreateOptions", "apiVersion": "meta.k8s.io/v1"},
+    });
+    json_patch::merge(&mut review["request"], &rest);
+    review
+}
+
+/// A CRD without a schema.
+pub fn any_spec_crd(api_version: &str, kind: &str) -> String {
+    let ((group, version), plural) =
+        (api_version.split_once('/').expect("a group"), format!("{}s", kind.to_lowercase()));
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let crd = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {
+            "group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+        },
+    });
+    crd.to_string()
+}
+
 fn pod_spec() -> Value {
     json!({"containers": [{"name": "app", "image": "app:1"}]})
 }

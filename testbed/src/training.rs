@@ -12,7 +12,7 @@ use crate::command::Output;
 use crate::control_plane::ControlPlane;
 use crate::fluid;
 use crate::http::Protocol;
-use crate::manifest::{creation, merged, workload};
+use crate::manifest::{merged, pod_creation, workload};
 use crate::namespace::Namespace;
 use crate::object::{documents, name, yaml};
 use crate::paths::{checkout_dir, read};
@@ -96,17 +96,7 @@ fn fluid_reviews(namespace: &Namespace) -> [Review; 3] {
 }
 
 fn review(webhook: &'static str, stored: Value, is_patched: bool) -> Review {
-    let pod = merged(stored, "{metadata: {uid: null, resourceVersion: null, creationTimestamp: null}, status: {}}");
-    let mut review = creation(pod["metadata"]["namespace"].as_str().expect("a namespace"), &pod);
-    let rest = json!({
-        "requestKind": review["request"]["kind"],
-        "resource": {"group": "", "version": "v1", "resource": "pods"},
-        "userInfo": {"username": "admin", "groups": ["system:authenticated"]},
-        "dryRun": false,
-        "options": {"kind": "CreateOptions", "apiVersion": "meta.k8s.io/v1"},
-    });
-    json_patch::merge(&mut review["request"], &rest);
-    Review { webhook, body: review.to_string(), is_patched }
+    Review { webhook, body: pod_creation(stored).to_string(), is_patched }
 }
 
 fn replay(podsmith: &Podsmith, protocol: Protocol, reviews: &[Review], rounds: usize) {

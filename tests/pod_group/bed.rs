@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use podsmith_api::json::items;
+use podsmith_testbed::manifest::any_spec_crd;
 use podsmith_testbed::{
     Api, ControlPlane, ControlPlaneBuilder, Kubelet, Namespace, Options, Output, PodState, Podsmith, checkout_dir,
     consistently, eventually, name,
@@ -79,23 +80,6 @@ static CLUSTER: LazyLock<(ControlPlane, Podsmith)> = LazyLock::new(|| {
 /// A control plane with the CRDs of every scheduler.
 pub fn with_schedulers() -> ControlPlaneBuilder {
     ControlPlane::builder().crd(group_crd()).crd(include_str!("volcano-crds.yaml")).crd(include_str!("kai-crds.yaml"))
-}
-
-/// A CRD without a schema.
-pub fn any_spec_crd(api_version: &str, kind: &str) -> String {
-    let ((group, version), plural) =
-        (api_version.split_once('/').expect("a group"), format!("{}s", kind.to_lowercase()));
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let crd = json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.{group}")},
-        "spec": {
-            "group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
-        },
-    });
-    crd.to_string()
 }
 
 pub fn is_gated(pod: &Value) -> bool {

@@ -2,11 +2,11 @@
 //! show the pod field that it would drop.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use podsmith_testbed::manifest::creation;
+use podsmith_testbed::manifest::{any_spec_crd, creation};
 use podsmith_testbed::{ControlPlane, Options, PodState, Podsmith, eventually, name, yaml};
 use serde_json::{Value, json};
 
-use crate::bed::{Bed, PODSMITH, any_spec_crd, group_of};
+use crate::bed::{Bed, PODSMITH, group_of};
 use crate::manifest::*;
 
 const NATIVE: &str = "default-scheduler";
