@@ -86,5 +86,6 @@ fn large_bodies_share_a_budget_that_small_ones_do_not_need() {
 #[test]
 fn an_endless_header_is_refused() {
     let request = SERVER.client(Protocol::Http1).post(format!("{}/mutate", SERVER.url()));
-    assert_eq!(request.header("padding", "x".repeat(100 << 10)).send().unwrap().status(), 431);
+    // rustls sends up to 64 KiB in one write. A second write could fail, because the server closes after its answer.
+    assert_eq!(request.header("padding", "x".repeat(60 << 10)).send().unwrap().status(), 431);
 }
